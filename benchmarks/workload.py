@@ -1,0 +1,81 @@
+"""The loop workload: read a 2 KB file, write a 2 KB file, and so on in turn."""
+
+import json
+import random
+import re
+import sysconfig
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+FILE_BYTES = 2048
+SEED = 1
+OBJECTIVE = "Read each file in the folder in/ and write its counterpart in out/."
+ANSWER = "All the files are written."
+
+# Runtimes that mask secrets would alter such text, and then look as if they had skipped work.
+SECRET_LIKE = re.compile(r"token|secret|passw|api.?key", re.IGNORECASE)
+
+
+class RunFailed(Exception):
+    """A contender did not do the work."""
+
+
+@dataclass(frozen=True)
+class Step:
+    path: str
+    content: str
+    writes: bool
+
+    @property
+    def call(self) -> dict[str, str]:
+        """The step as the `function` of an OpenAI tool call."""
+        if self.writes:
+            arguments = {"path": self.path, "content": self.content}
+            return {"name": "file_write", "arguments": json.dumps(arguments)}
+        return {"name": "file_read", "arguments": json.dumps({"path": self.path})}
+
+
+@cache
+def texts() -> list[str]:
+    """Distinct pieces of the standard library's source, which compress as real code does."""
+    modules = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-z]*.py"))
+    source = "".join(module.read_text("ascii", errors="ignore") for module in modules)
+    starts = range(0, len(source) - FILE_BYTES, FILE_BYTES)
+    pieces = dict.fromkeys(source[start : start + FILE_BYTES] for start in starts)
+    usable = [piece for piece in pieces if not SECRET_LIKE.search(piece)]
+    random.Random(SEED).shuffle(usable)
+    return usable
+
+
+def script(steps: int) -> list[Step]:
+    return [
+        Step(f"{'out' if index % 2 else 'in'}/{index:04}.txt", texts()[index], bool(index % 2))
+        for index in range(steps)
+    ]
+
+
+def lay_out(workspace: Path, steps: list[Step]) -> None:
+    for folder in ("in", "out"):
+        (workspace / folder).mkdir(parents=True)
+    for step in steps:
+        if not step.writes:
+            (workspace / step.path).write_text(step.content)
+
+
+def check(workspace: Path, steps: list[Step], requests: int, last_request: str) -> None:
+    """Raise unless every file is written and the model was last sent all that was read."""
+    if requests != len(steps) + 1:
+        raise RunFailed(f"expected {len(steps) + 1} model requests, found {requests}")
+    messages = json.loads(last_request)["messages"]
+    results = [json.dumps(message) for message in messages if message["role"] == "tool"]
+    if len(results) != len(steps):
+        raise RunFailed(f"expected {len(steps)} results in the last request, found {len(results)}")
+    for step, result in zip(steps, results, strict=True):
+        if step.writes:
+            file = workspace / step.path
+            if not file.is_file() or file.read_bytes() != step.content.encode():
+                raise RunFailed(f"{step.path} was not written as asked; the tool said {result}")
+        # Word by word, since a runtime may number the lines or wrap them in JSON of its own.
+        elif any(word not in result for word in re.findall(r"\w+", step.content)):
+            raise RunFailed(f"the last request lacks the text of {step.path}; found {result:.200}")
