@@ -1,0 +1,3 @@
+from nava.cli.main import main
+
+main()

@@ -1,0 +1,180 @@
+"""`compat:NAME` talks to any OpenAI-compatible server. It makes one attempt and never retries."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx2
+from pydantic_core import from_json
+
+from nava import __version__
+from nava.adapters.models.chat_wire import ReplyBuilder, Requests
+from nava.domain.conversation import Prompt, Reply, Usage
+from nava.domain.errors import ModelError, UsageError
+
+DEFAULT_KEY_ENV = "NAVA_API_KEY"
+CONNECT_S = 10
+SILENCE_S = 600
+MAX_BODY_BYTES = 16 * 1024 * 1024  # For a whole reply, or one event of a stream.
+MAX_RETRY_AFTER_S = 120
+SHOWN_CHARS = 400
+
+
+class CompatModel:
+    def __init__(self, name: str, base_url: str, key_env: str | None) -> None:
+        self._name = name
+        self._key_env = key_env or DEFAULT_KEY_ENV
+        self._key = os.environ.get(self._key_env, "").strip()
+        if key_env and not self._key:
+            raise UsageError(f"The model's key should be in {key_env}, which is not set.")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise UsageError(f"The key in {self._key_env} holds characters that no key has.")
+        headers = {"content-type": "application/json", "user-agent": f"nava/{__version__}"}
+        if self._key:
+            headers["authorization"] = f"Bearer {self._key}"
+        try:
+            base = httpx2.URL(base_url)
+            path = base.path.rstrip("/").removesuffix("/chat/completions")
+            self._url = base.copy_with(path=f"{path}/chat/completions")
+            self._client = httpx2.Client(headers=headers)
+        except (httpx2.InvalidURL, ValueError, ImportError) as error:
+            raise UsageError(f"Cannot use the address {base_url}: {error}") from error
+        self._where = str(self._url.copy_with(query=None))
+        self._requests = Requests(name)
+        self._reached = False
+
+    def close(self) -> None:
+        self._client.close()
+
+    def reply(
+        self, prompt: Prompt, on_text: Callable[[str], None], timeout_s: float
+    ) -> tuple[Reply, Usage]:
+        body, builder = self._requests.encode(prompt), ReplyBuilder(on_text)
+        timeout = httpx2.Timeout(min(timeout_s, SILENCE_S), connect=min(timeout_s, CONNECT_S))
+        deadline = time.monotonic() + timeout_s
+        try:
+            request = self._client.build_request("POST", self._url, content=body, timeout=timeout)
+            with closing(self._client.send(request, stream=True)) as response:
+                self._reached = True
+                response.stream = _Until(response.stream, deadline)
+                self._receive(response, builder)
+            return builder.reply(len(prompt.messages)), builder.usage(len(body))
+        except httpx2.SSEError as error:
+            raise ModelError(f"The reply from {self._where} cannot be used: {error}") from error
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise ModelError(
+                f"Cannot reach {self._where}: {error}. Check the address (--base-url), and that "
+                "the server is running.",
+                retryable=self._reached,
+            ) from error
+        except httpx2.HTTPError as error:
+            cause = self._shown(str(error)) or type(error).__name__
+            raise ModelError(f"Lost {self._where} mid-request: {cause}.", retryable=True) from error
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            cause = self._shown(str(error))
+            raise ModelError(f"The reply from {self._where} cannot be used: {cause}.") from error
+
+    def _receive(self, response: httpx2.Response, builder: ReplyBuilder) -> None:
+        if not response.is_success:
+            raise self._refusal(response)
+        if "text/event-stream" not in response.headers.get("content-type", "").lower():
+            body = _body(response)
+            if b'"choices"' not in body and b'"error"' not in body:
+                start = body[:80].decode(errors="replace")
+                raise ValueError(f"expected a chat completion, found {start!r}. Check --base-url")
+            builder.add(self._chunk(body))
+            return
+        done = False
+        for event in httpx2.EventSource(response, MAX_BODY_BYTES):
+            if event.data.strip() == "[DONE]":
+                done = True  # Read on to the end, so that the connection can be used again.
+            elif event.data and not done:
+                builder.add(self._chunk(event.data))
+        if not done and builder.finish_reason is None:
+            raise ModelError(f"The stream from {self._where} ended early.", retryable=True)
+
+    def _chunk(self, data: str | bytes) -> dict[str, Any]:
+        chunk: dict[str, Any] = from_json(data, allow_inf_nan=False)
+        if chunk.get("error"):
+            message = self._shown(_message(chunk))
+            raise ModelError(f"{self._where} reported an error: {message}.", retryable=True)
+        return chunk
+
+    def _refusal(self, response: httpx2.Response) -> ModelError:
+        status, body = response.status_code, _body(response)
+        try:
+            said = _message(from_json(body))
+        except ValueError:
+            said = body.decode(errors="replace")
+        said, advice = self._shown(said) or response.reason_phrase, ""
+        if status in (401, 403):
+            advice = f" Check the key in {self._key_env}" + (
+                "." if self._key else "; it is not set."
+            )
+        elif status == 404:
+            advice = (
+                f" Check that it has the model {self._name!r}, and that the address is right "
+                "(most end in /v1)."
+            )
+        elif response.is_redirect:
+            advice = f" It points to {self._shown(response.headers.get('location', ''))}."
+        return ModelError(
+            f"{self._where} answered {status}: {said}.{advice}",
+            retryable=(status in (408, 409, 429) or status >= 500)
+            and b"insufficient_quota" not in body,
+            retry_after_s=_retry_after_s(response.headers),
+        )
+
+    def _shown(self, text: str) -> str:
+        """Servers quote the key that they refuse, and errors are recorded."""
+        text = text.replace(self._key, "[key]") if self._key else text
+        return " ".join(text.split())[:SHOWN_CHARS].rstrip(".")
+
+
+class _Until(httpx2.SyncByteStream):
+    """Ends a response at a deadline. A read time-out alone would let a trickle go on for ever."""
+
+    def __init__(self, stream: Any, deadline: float) -> None:
+        self._stream = stream
+        self._deadline = deadline
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            if time.monotonic() > self._deadline:
+                raise httpx2.ReadTimeout("the run's time is up")
+            yield chunk
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+def _body(response: httpx2.Response) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_BODY_BYTES} bytes")
+    return bytes(body)
+
+
+def _message(error: Any) -> str:
+    while isinstance(error, dict) and (inner := error.get("error") or error.get("message")):
+        error = inner
+    return str(error)
+
+
+def _retry_after_s(headers: httpx2.Headers) -> float:
+    after = headers.get("retry-after", "0")
+    try:
+        if "retry-after-ms" in headers:
+            seconds = float(headers["retry-after-ms"]) / 1000
+        elif ":" in after:
+            seconds = parsedate_to_datetime(after).timestamp() - time.time()
+        else:
+            seconds = float(after)
+    except ValueError:
+        return 0
+    return min(seconds, MAX_RETRY_AFTER_S) if seconds > 0 else 0

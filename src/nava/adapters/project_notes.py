@@ -1,0 +1,26 @@
+"""The AGENTS.md files that apply to a workspace."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from nava.domain.files import portable
+
+FILE_NAME = "AGENTS.md"
+MAX_BYTES = 32 * 1024
+
+
+def read_notes(root: Path, may_read: Callable[[str], bool]) -> dict[str, str]:
+    """From the top of the repository that holds the workspace, down to the workspace."""
+    folders = [root, *root.parents]
+    top = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    notes = {}
+    for folder in folders[top::-1]:
+        path = (folder / FILE_NAME).resolve()
+        # A cloned repository could link the name to any file of the user's.
+        if path.is_file() and path.is_relative_to(folders[top]) and may_read(str(path)):
+            with path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+            text = data[:MAX_BYTES].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+            cut = f"\n[Cut at {MAX_BYTES} bytes. Read the file for the rest.]"
+            notes[portable(str(folder / FILE_NAME))] = text.strip() + cut * (len(data) > MAX_BYTES)
+    return notes

@@ -1,0 +1,107 @@
+"""The file system that a command sees, as bubblewrap's arguments.
+
+It starts empty. The system and the user's toolchains are added read-only and the workspace
+writable, and /tmp is a scratch folder that lasts for the run.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from nava.adapters.sandbox import host
+from nava.domain.files import native, within
+from nava.domain.ports import Confinement
+
+
+class Mounts:
+    def __init__(
+        self, root: Path, scratch: Path, protected: Sequence[str], readable: Sequence[str]
+    ) -> None:
+        self._root = str(root)
+        self._scratch = scratch
+        self._protected = [native(path) for path in protected]
+        self._links = [path for path in host.SYSTEM if os.path.islink(path)]
+        found = (*host.toolchains(root), *host.main_repository(root))
+        home = os.path.realpath(Path.home())
+        wanted = [os.path.normpath(p) for p in found if not within(home, os.path.realpath(p))]
+        wanted += host.SYSTEM
+        wanted += [os.path.normpath(os.path.expanduser(path)) for path in readable]
+        self._readable = _topmost(
+            spelling
+            for path in wanted
+            if os.path.isabs(path) and os.path.exists(path) and not within("/tmp", path)
+            for spelling in (path, os.path.realpath(path))
+            if not _under(spelling, [self._root, *self._links, *self._protected])
+        )
+
+    def arguments(self, confinement: Confinement) -> list[str]:
+        hidden, read_only, writable = (
+            [path for path in map(self._absolute, paths) if _is_real(path)] for paths in confinement
+        )
+        binds = dict.fromkeys(self._readable, "--ro-bind") | {self._root: "--bind"}
+        binds |= dict.fromkeys(read_only, "--ro-bind") | dict.fromkeys(writable, "--bind")
+        masks = self._masks([*hidden, *self._protected, *host.sockets()], list(binds))
+        # A write beside the workspace should fail, and not seem to work in the scratch /tmp.
+        beside = {"/".join(path.split("/")[:3]) for path in binds if path.startswith("/tmp/")}
+        for path in beside:
+            if (planted := self._scratch / path.removeprefix("/tmp/")).is_symlink():
+                planted.unlink()
+        sealed = sorted(beside - binds.keys())
+        tops = [path for path in binds if binds[path] == "--bind"]
+        pins = {
+            str(folder)
+            for path in (*masks, *read_only)
+            for folder in Path(path).parents
+            if _under(str(folder), tops) and str(folder) not in tops
+        }
+
+        arguments = ["--proc", "/proc", "--dev", "/dev", "--dir", str(Path.home())]
+        arguments += ["--bind", str(self._scratch), "/tmp", "--symlink", "/tmp", "/var/tmp"]
+        for link in self._links:
+            arguments += ["--symlink", os.readlink(link), link]
+        for path in sealed:
+            arguments += ["--tmpfs", path]
+        # A folder above a guarded path must not be renamed, or the guard would miss next time.
+        # Being a mount point prevents that, even under the mount that follows.
+        if pins:
+            for path in (*_topmost(tops), *sorted(pins)):
+                arguments += ["--bind", path, path]
+        for path in sorted(binds):
+            arguments += [binds[path], path, path]
+        for path in masks:
+            folder = ["--tmpfs", path, "--remount-ro", path]
+            arguments += folder if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+        for path in ("/", *sealed):
+            if not _under(path, binds):
+                arguments += ["--remount-ro", path]
+        return arguments
+
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._root, native(path)))
+
+    def _masks(self, secret: Iterable[str], binds: Sequence[str]) -> list[str]:
+        """Where each secret path would show, by whatever name its folder is mounted."""
+        sources = {bind: os.path.realpath(bind) for bind in binds}
+        return _topmost(
+            bind + real[len(source) :]
+            for real in {os.path.realpath(path) for path in secret if os.path.exists(path)}
+            for bind, source in sources.items()
+            if within(real, source)
+        )
+
+
+def _is_real(path: str) -> bool:
+    """A mount would follow a link, and so guard or open its target."""
+    return os.path.exists(path) and not os.path.islink(path)
+
+
+def _under(path: str, folders: Iterable[str]) -> bool:
+    return any(within(path, folder) for folder in folders)
+
+
+def _topmost(paths: Iterable[str]) -> list[str]:
+    kept: list[str] = []
+    for path in sorted(set(paths), key=lambda path: path.split("/")):
+        if not kept or not within(path, kept[-1]):
+            kept.append(path)
+    return kept

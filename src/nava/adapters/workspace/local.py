@@ -1,0 +1,243 @@
+"""The workspace port, over a folder on this machine."""
+
+import os
+import sys
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nava.adapters.workspace import restore, trees
+from nava.adapters.workspace.capture import SMALL_BYTES
+from nava.adapters.workspace.index import Index
+from nava.domain import git
+from nava.domain.effects import Place, Zone
+from nava.domain.events import WorkspaceCaptured
+from nava.domain.files import ROOT, Change, Entry, is_a, join, net, portable, split, within
+from nava.domain.ports import ContentStore
+from nava.domain.settings import Snapshots
+
+if TYPE_CHECKING:
+    from nava.adapters.workspace.watcher import Watcher
+
+MB = 1024 * 1024
+WATCH_FROM_PATHS = 500  # A smaller tree is scanned faster than a journal is set up.
+MOUNTS_PER_FOLDER = 16  # With more read-only paths than this, a folder is read-only as a whole.
+MAX_MOUNTS = 500
+FIRST_CAPTURE_SHARE = 0.9  # Of the store's cap. The rest is room for what the run changes.
+FINISH_WAIT_S = 2
+PROGRESS_EVERY_S = 2
+
+
+class _Cancelled(Exception):
+    pass
+
+
+class LocalWorkspace:
+    """Starts its first capture at once, on a thread, so that it overlaps the first model call."""
+
+    def __init__(
+        self,
+        root: Path,
+        store: ContentStore,
+        limits: Snapshots,
+        protected: Sequence[str],
+        notice: Callable[[str], None],
+    ) -> None:
+        self.root = root
+        self._name = portable(root.as_posix())
+        self._store = store
+        self._limits = limits
+        self._protected = protected
+        self._notice = notice
+        self._skipped = {self._relative(path) for path in protected if within(path, self._name)}
+        self._index = Index(str(root), store, self._skipped)
+        self._index.entering = self._entering
+        self._watcher: Watcher | None = None
+        self._unwatched: set[str] = set()
+        self._own: set[str] = set()
+        self._unrestorable: list[str] | None = None
+        self._cancelled = False
+        self._result: WorkspaceCaptured | BaseException | None = None
+        self._done = threading.Event()
+        threading.Thread(target=self._capture, daemon=True).start()
+
+    # The first capture
+
+    def _capture(self) -> None:
+        index = self._index
+        try:
+            index.hints = trees.load_hints(self._name, self._store)
+            # Small files first: if the store fills up, a few large ones go uncovered.
+            index.fits = lambda size: size <= SMALL_BYTES and self._fits(size, FIRST_CAPTURE_SHARE)
+            index.refresh([ROOT])
+            index.fits = lambda size: self._fits(size, FIRST_CAPTURE_SHARE)
+            index.refresh(sorted(index.uncovered, key=self._size))
+            index.fits = lambda size: self._fits(size, 1)
+            index.hints = {}
+            files = sum(map(len, index.folders.values())) - len(index.folders) + 1
+            tree = trees.store_tree(index.folders, self._store)
+            self._result = WorkspaceCaptured(tree=tree, files=files)
+        except BaseException as error:
+            self._result = error
+        finally:
+            self._done.set()
+
+    def _size(self, path: str) -> int:
+        entry = self._index.entry(path)
+        return int(entry.content.partition(":")[0] or 0) if entry else 0
+
+    def _fits(self, size: int, share: float) -> bool:
+        if self._cancelled:
+            raise _Cancelled
+        room = self._limits.max_store_mb * MB * share - self._store.size()
+        return size <= min(self._limits.max_file_mb * MB, room)
+
+    def _entering(self, folder: str, location: str) -> None:
+        """Watch a folder before it is listed, so that no change falls in between."""
+        if self._cancelled:
+            raise _Cancelled
+        if self._watcher and self._watcher.watch(folder, location):
+            self._unwatched.discard(folder)
+        else:
+            self._unwatched.add(folder)
+
+    def captured(self) -> WorkspaceCaptured:
+        while not self._done.wait(PROGRESS_EVERY_S):
+            self._notice(
+                f"Taking a snapshot of the workspace: {self._index.files_read} files read."
+            )
+        if isinstance(self._result, WorkspaceCaptured):
+            return self._result
+        raise self._result or _Cancelled
+
+    def finish(self) -> WorkspaceCaptured | None:
+        self._done.wait(FINISH_WAIT_S)
+        self.close()
+        if self._index.files_read:
+            trees.save_hints(self._name, self._index.hints | self._index.folders, self._store)
+        return self._result if isinstance(self._result, WorkspaceCaptured) else None
+
+    def close(self) -> None:
+        self._cancelled = True
+        self._done.wait()
+        if self._watcher:
+            self._watcher.close()
+
+    # Paths
+
+    def _relative(self, absolute: str) -> str:
+        return absolute[len(self._name) :].lstrip("/") or ROOT
+
+    def protects(self, path: str) -> bool:
+        return path.rstrip("/") in self._skipped
+
+    def locate(self, path: str, *, writing: bool) -> Place:
+        given = os.path.join(self.root, os.path.expanduser(path))
+        real = portable(os.path.realpath(given).replace(os.sep, "/"))
+        if any(within(real, folder) for folder in self._protected):
+            return Place(path=real, zone="protected")
+        if not within(real, self._name):
+            return Place(path=real, zone="outside")
+        relative, spelled = self._relative(real), portable(os.path.normpath(given))
+        alias = self._relative(spelled) if spelled != real and within(spelled, self._name) else ""
+        return Place(path=relative, zone=self._zone(relative, writing), alias=alias)
+
+    def _zone(self, path: str, writing: bool) -> Zone:
+        if writing and git.is_control(path, self.entry):
+            return "git_control"
+        if writing and any(within(path, p) or within(p, path) for p in self.unrestorable()):
+            return "uncovered"
+        return "workspace"
+
+    def entry(self, path: str) -> Entry | None:
+        return self._index.entry(path)
+
+    def names(self, folder: str) -> list[str]:
+        return list(self._index.folders.get(folder, ()))
+
+    def find(self, matches: Callable[[str], bool]) -> list[str]:
+        found, folders = [], [ROOT]
+        for folder in folders:
+            for name, (entry, _) in self._index.folders[folder].items():
+                path = join(folder, name)
+                if matches(path + "/" * (entry.kind == "folder")):
+                    found.append(path)
+                elif entry.kind == "folder":
+                    folders.append(path)
+        return found
+
+    def unrestorable(self) -> Sequence[str]:
+        if self._unrestorable is None:
+            paths = (self._index.uncovered | self._linked_outside()) - self._own
+            self._unrestorable = _by_folders(paths)
+        return self._unrestorable
+
+    def _linked_outside(self) -> set[str]:
+        """A write to one of these would also change a file that no snapshot covers."""
+        links = self._index.hard_links
+        inside = Counter(inode for inode, _ in links.values())
+        return {path for path, (inode, count) in links.items() if inside[inode] < count}
+
+    # Changes
+
+    def look(
+        self, paths: Iterable[str] | None = None, *, own: bool = False, thorough: bool = False
+    ) -> list[Change]:
+        index, links = self._index, dict(self._index.hard_links)
+        if paths is not None:
+            changes = index.refresh(paths)
+        elif thorough or (touched := self._touched()) is None:
+            changes = index.refresh([ROOT])
+        else:
+            changes = index.refresh(sorted(touched), sorted(self._unwatched & index.folders.keys()))
+        changes = net(changes + index.refresh(self._twins(changes, links)))
+        for path, before, after in changes:
+            if own and is_a("uncovered", after) and not is_a("uncovered", before):
+                self._own.add(path)
+            elif not own:
+                self._own.discard(path)
+            if is_a("uncovered", before) or is_a("uncovered", after):
+                self._unrestorable = None
+        if links != index.hard_links:
+            self._unrestorable = None
+        return changes
+
+    def _twins(self, changes: list[Change], links: dict[str, tuple[int, int]]) -> list[str]:
+        """The other names of changed files. The journal reports only the name that was used."""
+        now = self._index.hard_links
+        if any(change.path in now and change.path not in links for change in changes):
+            return [ROOT]
+        inodes = {links[change.path][0] for change in changes if change.path in links}
+        return [path for path, (inode, _) in now.items() if inode in inodes] if inodes else []
+
+    def _touched(self) -> set[str] | None:
+        """What the journal reports, or None if everything has to be scanned."""
+        if self._watcher:
+            return self._watcher.drain()
+        paths = sum(map(len, self._index.folders.values()))
+        if sys.platform == "linux" and paths >= WATCH_FROM_PATHS:
+            from nava.adapters.workspace.watcher import Watcher
+
+            with suppress(OSError):
+                self._watcher = Watcher()
+        return None
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        restore.apply(changes, self._index.location, self._store)
+
+
+def _by_folders(paths: set[str]) -> list[str]:
+    """Each path costs a mount, so give a folder in place of many paths in it, deepest first."""
+    levels: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for path in paths:
+        levels[path.count("/")][split(path)[0]].append(path)
+    for depth in range(max(levels, default=0), 0, -1):
+        for folder, held in levels[depth].items():
+            levels[depth - 1][split(folder)[0]] += (
+                [folder] if len(held) > MOUNTS_PER_FOLDER else held
+            )
+    found = levels[0][ROOT]
+    return sorted(found) if len(found) <= MAX_MOUNTS else [ROOT]

@@ -1,0 +1,67 @@
+"""Putting paths back. Each file appears whole or not at all, so a second try can finish a first."""
+
+import os
+import stat
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+
+from nava.adapters.workspace.access import opened_up
+from nava.domain.files import ROOT, Change, Entry, ancestors, is_a, native
+from nava.domain.ports import ContentStore
+
+PARTIAL = ".nava-partial"
+
+
+def apply(changes: Sequence[Change], location: Callable[[str], str], store: ContentStore) -> None:
+    ordered = sorted(changes, key=lambda change: (change.path != ROOT, change.path))
+    folders = {folder for change in ordered for folder in ancestors(change.path)}
+    with ExitStack() as opened:
+        for folder in map(location, [ROOT, *sorted(folders)]):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                mode = os.lstat(folder).st_mode
+                if stat.S_ISDIR(mode) and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                    opened.enter_context(opened_up(folder, mode))
+        for path, before, after in reversed(ordered):
+            if is_a("folder", before):
+                if not is_a("folder", after):
+                    os.rmdir(location(path))
+            elif before and (after is None or after.kind == "folder"):
+                os.unlink(location(path))
+        for path, before, after in ordered:
+            if is_a("folder", after):
+                if not is_a("folder", before):
+                    os.mkdir(location(path), (after.mode if after else 0) | stat.S_IRWXU)
+            elif after:
+                _replace(location(path), after, store)
+    for path, _, after in reversed(ordered):
+        if after and after.kind == "folder":
+            os.chmod(location(path), after.mode)
+
+
+def _replace(location: str, entry: Entry, store: ContentStore) -> None:
+    partial = os.path.join(os.path.dirname(location), PARTIAL)
+    with suppress(FileNotFoundError):
+        os.unlink(partial)
+    try:
+        if entry.kind == "link":
+            os.symlink(native(entry.content), partial)
+        else:
+            with open(partial, "xb", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
+                file.writelines(store.stream(entry.content))
+            _inherit(location, partial)
+            os.chmod(partial, entry.mode)
+        os.replace(partial, location)
+    except BaseException:
+        with suppress(FileNotFoundError):
+            os.unlink(partial)
+        raise
+
+
+def _inherit(old: str, new: str) -> None:
+    """Carry over the owner and extended attributes of a file that is replaced, where allowed."""
+    with suppress(OSError, AttributeError):
+        info = os.lstat(old)
+        if stat.S_ISREG(info.st_mode):
+            os.chown(new, info.st_uid, info.st_gid)
+            for name in os.listxattr(old):
+                os.setxattr(new, name, os.getxattr(old, name))

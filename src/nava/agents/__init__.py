@@ -1,0 +1,1 @@
+"""Userland: what an agent is told, and what it does next."""

@@ -1,0 +1,177 @@
+"""Commands that read past runs: runs, show, diff, replay and rebuild."""
+
+import sys
+from datetime import datetime
+from typing import Any
+
+import click
+
+from nava.app import Nava
+from nava.cli.progress import Progress
+from nava.cli.run import closing_line
+from nava.cli.terminal import (
+    arguments_of,
+    counted,
+    headline,
+    json_option,
+    one_line,
+    print_json,
+    say,
+    warn,
+)
+from nava.domain import git
+from nava.domain.files import Change
+from nava.domain.reports import Replay
+from nava.projections.run import Step
+
+SHOWN_CHANGES = 8
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+run_argument = click.argument("run", default="latest")
+
+
+@click.command()
+@click.option("-n", "--limit", type=click.IntRange(1, 2**31), help="Only the latest so many.")
+@json_option
+def runs(limit: int | None, as_json: bool) -> None:
+    """List runs, newest first."""
+    with Nava(observer=Progress()) as nava:
+        found = nava.runs(limit)
+    if as_json:
+        print_json([summary.model_dump() for summary in found])
+        return
+    if not found:
+        warn('There are no runs yet. Start one with: nava run "..."')
+        return
+    say(f"{'RUN':<12}  {'STARTED':<16}  {'STATUS':<11}  STEPS  OBJECTIVE", bold=True)
+    for each in found:
+        started = datetime.fromisoformat(each.started).astimezone()
+        marks = "[scripted] " * each.model.startswith("script:") + "[undone] " * each.undone
+        what = one_line(marks + each.objective, 60)
+        say(f"{each.run_id}  {started:%Y-%m-%d %H:%M}  {each.status:<11}  {each.steps:>5}  {what}")
+
+
+@click.command()
+@run_argument
+@json_option
+def show(run: str, as_json: bool) -> None:
+    """Show a run's steps: what was asked, decided and changed."""
+    with Nava() as nava:
+        state = nava.state(run)
+    summary = state.summary()
+    if as_json:
+        print_json(summary.model_dump() | {"calls": [_call_json(step) for step in state.steps]})
+        return
+    say(closing_line(summary) + " It was undone." * summary.undone, bold=True)
+    say(f"Objective  {summary.objective}\nWorkspace  {summary.workspace}")
+    say(f"Model      {summary.model}" + " (scripted)" * summary.model.startswith("script:"))
+    for step in state.steps:
+        _show_step(step)
+    if summary.answer:
+        say(f"\n{summary.answer}")
+
+
+def _call_json(step: Step) -> dict[str, Any]:
+    return {
+        "step": step.number,
+        "agent": step.agent,
+        "tool": step.call.tool,
+        "arguments": arguments_of(step.call),
+        "decision": step.decision,
+        "outcome": step.outcome,
+        "changed": [change.path for change in step.changes],
+        "reason": step.decided.verdict.reason if step.decided else "",
+        "answered_by": step.answered.by if step.answered else None,
+        "sandbox": step.decided.facts.sandbox if step.decided else None,
+        "output": step.receipt.output if step.receipt else "",
+    }
+
+
+def _show_step(step: Step) -> None:
+    colour = {"done": None, "failed": "red", "denied": "red"}.get(step.outcome, "yellow")
+    ruling = f"{step.decision or '':<5}  {step.outcome:<11}"
+    say("\n" * (step.number == 1) + f"{step.number:>4}  {ruling}  {headline(step.call)}", fg=colour)
+    details = [step.decided.verdict.reason] if step.decided else []
+    if step.answered:
+        details.append(f"{'Approved' if step.approved else 'Refused'} by {step.answered.by}.")
+    details += [f"{change.verb} {change.path}" for change in step.changes[:SHOWN_CHANGES]]
+    if len(step.changes) > SHOWN_CHANGES:
+        details.append(f"and {len(step.changes) - SHOWN_CHANGES:,} more")
+    if step.receipt:
+        details += [f"taken back: {change.path}" for change in step.receipt.taken_back]
+    for detail in filter(None, details):
+        say(f"{'':26}{one_line(detail, 300)}", dim=True)
+
+
+@click.command()
+@run_argument
+@json_option
+def diff(run: str, as_json: bool) -> None:
+    """Print a run's net changes to files, as a patch."""
+    with Nava() as nava:
+        if as_json:
+            print_json([_change_json(change, patch) for change, patch in nava.diff(run)])
+        else:
+            print_diff(nava, run)
+
+
+def _change_json(change: Change, patch: bytes) -> dict[str, str]:
+    return {"path": change.path, "change": change.verb, "patch": patch.decode(errors="replace")}
+
+
+def print_diff(nava: Nava, run: str) -> None:
+    shown = in_git = 0
+    for change, patch in nava.diff(run):
+        if git.repository_of(change.path):
+            in_git += 1
+            continue
+        shown += 1
+        if not patch:
+            warn(f"Folder {change.verb}: {change.path}", dim=True)
+        elif sys.stdout.isatty():
+            for line in patch.decode(errors="surrogateescape").split("\n")[:-1]:
+                say(line.removesuffix("\r"), fg=_DIFF_COLOURS.get(line[:1]), bold=line[:1] == "d")
+        else:
+            click.echo(patch, nl=False)
+    if in_git:
+        warn(f"Not shown: {counted(in_git, 'change')} inside .git.", dim=True)
+    elif not shown:
+        warn("The run changed no files.")
+
+
+@click.command()
+@run_argument
+@click.option("--config", metavar="FILE", help="Judge the run with these settings added.")
+@json_option
+def replay(run: str, config: str | None, as_json: bool) -> int:
+    """Run a run's decisions again over its record, with no network and no effect."""
+    with Nava() as nava:
+        result = nava.replay(run, config)
+    if as_json:
+        divergence = result.divergence and result.divergence._asdict()
+        print_json({"identical": result.identical, **result._asdict(), "divergence": divergence})
+    else:
+        print_replay(result)
+    return 0 if result.identical else 1
+
+
+def print_replay(result: Replay) -> None:
+    for note in result.notes:
+        say(f"Note: {note}", fg="yellow")
+    if found := result.divergence:
+        say(f"The replay differs at step {found.step}.", fg="red")
+        say(f"  Recorded: {one_line(found.recorded, 600)}\n  Now:      {one_line(found.now, 600)}")
+    else:
+        say(f"Identical: all requests and verdicts of {counted(result.steps, 'step')}.", fg="green")
+
+
+@click.command()
+@json_option
+def rebuild(as_json: bool) -> None:
+    """Drop every projection, and fold it again from the ledger."""
+    with Nava() as nava:
+        count = nava.rebuild()
+    if as_json:
+        print_json({"runs": count})
+    else:
+        say(f"Rebuilt from the ledger: {counted(count, 'run')}.")

@@ -1,0 +1,47 @@
+"""The entry point: the list of commands, and how every failure ends."""
+
+import gc
+import os
+import sys
+
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def main() -> None:
+    gc.disable()  # Imports make many objects and no garbage.
+    try:
+        code = _dispatch()
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = BROKEN_PIPE
+    gc.freeze()  # Nor is there any point in collecting on the way out.
+    sys.exit(code)
+
+
+def _dispatch() -> int:
+    import click
+
+    from nava.cli.commands import nava
+    from nava.cli.terminal import warn
+    from nava.domain.errors import NavaError, UsageError
+    from nava.domain.interrupt import Interrupted
+
+    gc.freeze()
+    gc.enable()
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        return nava.main(prog_name="nava", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, Interrupted):
+        return INTERRUPTED
+    except BrokenPipeError:
+        raise
+    except (NavaError, OSError) as error:
+        warn(f"Error: {error}")
+        return 2 if isinstance(error, UsageError) else 1

@@ -1,0 +1,91 @@
+"""Showing a run as it happens."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import Any, TextIO
+
+import click
+
+from nava.cli.terminal import counted, headline, one_line, print_json, safe
+from nava.domain import events as e
+from nava.domain.ports import Observer
+
+SHOWN_LINES = 4
+
+
+def event_json(record: e.Record) -> dict[str, Any]:
+    name, version = record.event.kind
+    data = record.event.model_dump(mode="json")
+    place = {"position": record.position, "run": record.run, "agent": record.agent}
+    return {**place, "time": record.time, "type": name, "version": version, "data": data}
+
+
+class Progress(Observer):
+    def __init__(self, *, events: bool = False, stream: TextIO | None = None) -> None:
+        self._events = events
+        self._stream = stream or sys.stderr
+        self._colour = self._stream.isatty() and not os.environ.get("NO_COLOR")
+        self._mid_line = False
+        self._calls: dict[int, str] = {}
+        self._shown_step = 0
+
+    def text(self, piece: str) -> None:
+        if piece:
+            self._write(safe(piece))
+            self._mid_line = not piece.endswith("\n")
+
+    def notice(self, message: str) -> None:
+        self._line(message, fg="yellow")
+
+    def recorded(self, record: e.Record) -> None:
+        if self._events:
+            with suppress(OSError):
+                print_json(event_json(record))
+        match event := record.event:
+            case e.CallRequested():
+                self._calls[event.step] = headline(event.call)
+            case e.CallStarted():
+                self._announce(event.step)
+            case e.CallFinished():
+                self._finished(event)
+            case e.ModelFailed(retryable=True):
+                self.notice(event.error)
+            case e.RunStarted():
+                model = event.settings.model.name or ""
+                label = " (scripted replies, not a real model)" * model.startswith("script:")
+                self._line(f"Run {record.run} with {model}{label}", dim=True)
+            case e.RunEnded() | e.RunHalted():
+                self._end_line()
+
+    def _announce(self, step: int) -> None:
+        if step != self._shown_step:
+            self._line(f"[{step}] {self._calls.get(step, '')}", bold=True)
+            self._shown_step = step
+
+    def _finished(self, receipt: e.CallFinished) -> None:
+        self._announce(receipt.step)
+        lines = receipt.output.strip().split("\n")
+        failed = receipt.outcome != "done"
+        if not failed and not self._calls.get(receipt.step, "").startswith("shell"):
+            lines = [] if receipt.changes else [counted(len(lines), "line")]
+        for line in filter(None, lines[-SHOWN_LINES:]):
+            self._line(f"    {one_line(line, 200)}", fg="red" if failed else None, dim=not failed)
+        for change in receipt.changes[:SHOWN_LINES]:
+            self._line(f"    {change.verb} {one_line(change.path)}", fg="green")
+        if (more := len(receipt.changes) - SHOWN_LINES) > 0:
+            self._line(f"    and {more:,} more", fg="green")
+
+    def _line(self, text: str, **style: Any) -> None:
+        self._end_line()
+        self._write((click.style(safe(text), **style) if self._colour else safe(text)) + "\n")
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            self._mid_line = False
+            self._write("\n")
+
+    def _write(self, text: str) -> None:
+        with suppress(OSError):  # A run does not fail because nobody is watching.
+            self._stream.write(text)
+            self._stream.flush()

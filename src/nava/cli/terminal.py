@@ -1,0 +1,87 @@
+"""Writing to a terminal. Text from models, tools and files stays text."""
+
+import json
+import re
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+from pydantic_core import from_json
+
+from nava.domain.conversation import ToolCall
+from nava.domain.files import native
+from nava.domain.interrupt import Interrupt
+
+# Control characters, and those that reverse the direction of text.
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udcff]")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+def safe(text: str) -> str:
+    return _UNSAFE.sub(_escaped, native(text).replace("\r\n", "\n"))
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1].replace("\\udc", "\\x")
+
+
+def one_line(text: str, width: int = 100) -> str:
+    line = " ".join(safe(text[: 4 * width]).split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def say(text: str = "", **style: Any) -> None:
+    click.secho(safe(text), **style)
+
+
+def warn(text: str, **style: Any) -> None:
+    click.secho(safe(text), err=True, **style)
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def arguments_of(call: ToolCall) -> Any:
+    """A call's arguments as data or, if they are not JSON, as the text that they were."""
+    try:
+        return from_json(call.arguments or "{}", allow_inf_nan=False)
+    except ValueError:
+        return call.arguments
+
+
+def headline(call: ToolCall) -> str:
+    arguments = arguments_of(call)
+    if not isinstance(arguments, dict):
+        return one_line(f"{call.tool} {call.arguments}")
+    subjects = (str(arguments[key]) for key in ("command", "pattern", "path") if key in arguments)
+    return one_line(" ".join([call.tool, *subjects]))
+
+
+@contextmanager
+def signals_to(interrupt: Interrupt) -> Iterator[None]:
+    """While this lasts, Ctrl-C and its kin ask NAVA to stop at the next safe point."""
+    numbers = [
+        getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+    ]
+    before = {number: signal.getsignal(number) for number in numbers}
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN or number == signal.SIGINT:  # As under nohup.
+            signal.signal(number, lambda *_: interrupt.request())
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())

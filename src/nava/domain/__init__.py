@@ -1,0 +1,1 @@
+"""Events, value types and ports. Nothing here does I/O."""

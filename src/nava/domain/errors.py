@@ -1,0 +1,26 @@
+"""Failures that NAVA expects. Each message names the cause and what to do next."""
+
+
+class NavaError(Exception):
+    """Something failed for a reason that a person can act on."""
+
+
+class UsageError(NavaError):
+    """The command line, the settings or a file that they name is wrong."""
+
+
+class LedgerError(NavaError):
+    """The ledger cannot be read, written or trusted."""
+
+
+class ToolError(NavaError):
+    """A tool cannot do what it was asked. The model reads the message."""
+
+
+class ModelError(NavaError):
+    """A model request failed."""
+
+    def __init__(self, message: str, *, retryable: bool = False, retry_after_s: float = 0) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.retry_after_s = retry_after_s

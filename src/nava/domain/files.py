@@ -1,0 +1,88 @@
+"""The state of a path, and changes to it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from blake3 import blake3
+
+ROOT = "."
+
+
+class Entry(NamedTuple):
+    """What is at a path.
+
+    `content` names a file's bytes in the content store, or is a link's target. An `uncovered`
+    entry exists but has no snapshot; its `content` tells one version of it from another.
+    """
+
+    kind: Literal["file", "folder", "link", "uncovered"]
+    mode: int = 0
+    content: str = ""
+
+
+class Change(NamedTuple):
+    """A workspace-relative path before and after. None means that nothing was there."""
+
+    path: str
+    before: Entry | None
+    after: Entry | None
+
+    def reversed(self) -> "Change":
+        return Change(self.path, self.after, self.before)
+
+    @property
+    def verb(self) -> str:
+        return "added" if self.before is None else "removed" if self.after is None else "changed"
+
+
+def is_a(kind: str, entry: Entry | None) -> bool:
+    return entry is not None and entry.kind == kind
+
+
+def net(changes: Iterable[Change]) -> list[Change]:
+    """Collapse a series of changes to one for each path that ends up different."""
+    spans: dict[str, Change] = {}
+    for change in changes:
+        spans[change.path] = spans.get(change.path, change)._replace(after=change.after)
+    return [span for _, span in sorted(spans.items()) if span.before != span.after]
+
+
+def content_name(data: bytes) -> str:
+    return blake3(data).hexdigest()
+
+
+def join(folder: str, name: str) -> str:
+    return name if folder == ROOT else f"{folder}/{name}"
+
+
+def split(path: str) -> tuple[str, str]:
+    folder, _, name = path.rpartition("/")
+    return folder or ROOT, name
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The folders above a relative path, nearest first, without the root."""
+    while (path := split(path)[0]) != ROOT:
+        yield path
+
+
+def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it. Both are relative, or both absolute."""
+    return folder in (path, ROOT) or path.startswith(folder.rstrip("/") + "/")
+
+
+# A file name can hold any byte but NUL, and JSON only Unicode. So a byte that is not UTF-8 is
+# recorded as NUL and two hex digits, which no real name can be mistaken for.
+
+
+def portable(name: str) -> str:
+    if name.isascii():
+        return name
+    return re.sub("[\udc80-\udcff]", lambda byte: f"\0{ord(byte[0]) - 0xDC00:02x}", name)
+
+
+def native(name: str) -> str:
+    if "\0" not in name:
+        return name
+    return re.sub("\0([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), name)

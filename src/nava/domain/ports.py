@@ -1,0 +1,140 @@
+"""The seams between NAVA and the world."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple, Protocol
+
+from nava.domain.conversation import Prompt, Reply, ToolCall, Usage
+from nava.domain.effects import Place
+from nava.domain.events import Record, WorkspaceCaptured
+from nava.domain.files import Change, Entry
+
+
+class Model(Protocol):
+    def reply(
+        self, prompt: Prompt, on_text: Callable[[str], None], timeout_s: float
+    ) -> tuple[Reply, Usage]:
+        """Make one attempt, or raise ModelError."""
+
+    def close(self) -> None: ...
+
+
+class ContentStore(Protocol):
+    """Bytes named by their BLAKE3 hash. What is put becomes durable with the next commit."""
+
+    def put(self, data: bytes) -> str: ...
+
+    def put_file(self, file: BinaryIO) -> str: ...
+
+    def has(self, name: str) -> bool: ...
+
+    def get(self, name: str) -> bytes: ...
+
+    def stream(self, name: str) -> Iterator[bytes]: ...
+
+    def size(self) -> int: ...
+
+    def remember(self, key: str, data: bytes) -> None:
+        """Keep a disposable note that is valid only together with this store."""
+
+    def recall(self, key: str) -> bytes | None: ...
+
+
+class Workspace(Protocol):
+    """The user's folder, and what it held when it was last looked at."""
+
+    @property
+    def root(self) -> Path: ...
+
+    def captured(self) -> WorkspaceCaptured:
+        """Wait for the first capture. All that follows needs it, except `locate` for reading."""
+
+    def finish(self) -> WorkspaceCaptured | None:
+        """Stop looking. Gives the first capture, unless that is still far from done."""
+
+    def protects(self, path: str) -> bool:
+        """Whether this path holds keys or NAVA's own data."""
+
+    def locate(self, path: str, *, writing: bool) -> Place: ...
+
+    def look(
+        self, paths: Iterable[str] | None = None, *, own: bool = False, thorough: bool = False
+    ) -> list[Change]:
+        """Snapshot these paths, or all, and say what changed since they were last seen.
+
+        `own` says that the changes are the run's, whose files stay writable at any size.
+        `thorough` checks every file, even if the system reports that few have changed.
+        """
+
+    def entry(self, path: str) -> Entry | None: ...
+
+    def names(self, folder: str) -> list[str]: ...
+
+    def find(self, matches: Callable[[str], bool]) -> list[str]:
+        """The topmost paths that match. A folder is offered with a trailing slash."""
+
+    def unrestorable(self) -> Sequence[str]:
+        """The paths at or below which a change could not be undone."""
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """Bring each path from its `before` to its `after`."""
+
+
+class Confinement(NamedTuple):
+    """Exceptions to "the workspace is writable". Paths are absolute, or relative to it."""
+
+    hidden: Sequence[str] = ()
+    read_only: Sequence[str] = ()
+    writable: Sequence[str] = ()
+
+
+class CommandResult(NamedTuple):
+    output: str
+    exit_code: int
+    ending: Literal["exited", "timed_out", "interrupted"]
+    sandboxed: bool
+
+
+class Sandbox(Protocol):
+    @property
+    def name(self) -> str | None:
+        """None if it confines nothing."""
+
+    def run(self, command: str, confinement: Confinement, timeout_s: float) -> CommandResult:
+        """Run a command in the workspace. No process of it outlives the call."""
+
+
+class Presence(Protocol):
+    """Tells a run that a live process is driving from one whose process is gone."""
+
+    def claim(self, run: str) -> AbstractContextManager[bool]:
+        """Hold the run while the block lasts. Gives False if a live process holds it."""
+
+
+class Question(NamedTuple):
+    step: int
+    call: ToolCall
+    reason: str
+
+
+class Answer(NamedTuple):
+    approved: bool
+    by: str
+
+
+Approver = Callable[[Question], Answer | None]
+"""Asks a person. None means that there is nobody to ask, and the run pauses."""
+
+
+class Observer:
+    """Watches a run as it happens. Override what you need."""
+
+    def recorded(self, record: Record) -> None:
+        """An event has become durable."""
+
+    def text(self, piece: str) -> None:
+        """The model has said a little more."""
+
+    def notice(self, message: str) -> None:
+        """Something that a person may want to know, and that is no event."""

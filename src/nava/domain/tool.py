@@ -1,0 +1,78 @@
+"""What a tool is: its arguments, its declared effects and its body."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Annotated, ClassVar, NamedTuple, Protocol
+
+from pydantic import AfterValidator, Field
+
+from nava.domain.conversation import ToolSpec
+from nava.domain.effects import Effects
+from nava.domain.ports import CommandResult
+from nava.domain.value import Value
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("cannot hold a NUL character")
+    return text
+
+
+SystemText = Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
+"""A path or a command: text that the operating system can take."""
+
+
+class Output(NamedTuple):
+    """`saw` and `wrote` map paths, as the tool declared them, to content names."""
+
+    text: str
+    failed: bool = False
+    saw: Mapping[str, str] = MappingProxyType({})
+    wrote: Mapping[str, str] = MappingProxyType({})
+
+
+class ToolContext(Protocol):
+    """What the gateway lends to one admitted call."""
+
+    @property
+    def root(self) -> Path: ...
+
+    @property
+    def output_limit(self) -> int:
+        """How many characters of output the model will be shown."""
+
+    def path(self, declared: str) -> Path:
+        """Where a declared path led when it was checked."""
+
+    def last_seen(self, declared: str) -> str | None:
+        """The content name of the version of this file that the model last saw."""
+
+    def may_read(self, relative: str) -> bool:
+        """Whether a path that the tool came upon by itself is open to it."""
+
+    def full_output(self, step: int) -> str: ...
+
+    def run_command(self, command: str, timeout_s: float) -> CommandResult: ...
+
+
+class Tool(Value):
+    """A subclass is a tool, and an instance is one call. The model reads the docstring."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def effects(self) -> Effects: ...
+
+    @abstractmethod
+    def run(self, context: ToolContext) -> Output: ...
+
+    @classmethod
+    def spec(cls) -> ToolSpec:
+        schema = cls.model_json_schema()
+        for described in (schema, *schema["properties"].values()):
+            del described["title"]
+        description = " ".join(inspect.cleandoc(schema.pop("description")).split())
+        return ToolSpec(name=cls.name, description=description, parameters=schema)

@@ -1,0 +1,1 @@
+"""The signed log: append, Merkle tree, checkpoints, content store and verification."""

@@ -1,0 +1,62 @@
+"""The keys folder: the signing key, and the latest checkpoint kept outside the database."""
+
+import os
+from pathlib import Path
+
+from nava.domain.errors import LedgerError
+from nava.ledger.disk import write_whole
+from nava.ledger.merkle import EMPTY_ROOT
+from nava.ledger.note import Checkpoint, Signer, Verifier
+
+KEY_FILE = "signing.key"
+ANCHOR_FILE = "checkpoint"
+
+
+def create_key(folder: Path) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    signer = Signer(f"nava/{os.urandom(8).hex()}", os.urandom(32))
+    empty = Checkpoint(0, EMPTY_ROOT)
+    # The anchor comes first, so that a key without one is always a sign of damage.
+    write_whole(folder / ANCHOR_FILE, signer.verifier.note(empty, signer.sign(empty)))
+    write_whole(folder / KEY_FILE, signer.private_text().encode())
+
+
+def load_key(folder: Path) -> Signer:
+    try:
+        return Signer.parse((folder / KEY_FILE).read_text())
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is damaged"
+        raise LedgerError(
+            f"Cannot read the signing key {folder / KEY_FILE}: {cause}. Restore the keys folder "
+            "from a backup, or set NAVA_HOME to a new folder to start another ledger."
+        ) from error
+
+
+class Anchor:
+    """A lower bound on the ledger: a database that does not extend it has lost events."""
+
+    def __init__(self, folder: Path, verifier: Verifier) -> None:
+        self.path = folder / ANCHOR_FILE
+        self._verifier = verifier
+
+    def read(self) -> Checkpoint:
+        """Raises OSError or ValueError if the anchor is missing or damaged."""
+        try:
+            return self._verifier.open(self.path.read_bytes())
+        except ValueError:  # A writer may have been halfway through it.
+            return self._verifier.open(self.path.read_bytes())
+
+    def advance(self, size: int, note: bytes, *, sync: bool) -> None:
+        """Move forwards, never back. The caller holds the database's write lock.
+
+        A note fits in one disk sector and never shrinks, so it is safe to write in place.
+        """
+        with open(self.path, "r+b", buffering=0) as file:
+            if size > int(file.read(512).split(b"\n")[1]):
+                file.seek(0)
+                file.write(note)
+            if sync:
+                os.fsync(file.fileno())
+
+    def reset(self, note: bytes) -> None:
+        write_whole(self.path, note)

@@ -1,0 +1,173 @@
+"""The database: eventsourcing's SQLite recorder, and the tables that are written with it."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from eventsourcing.persistence import PersistenceError, StoredEvent
+from eventsourcing.sqlite import (
+    SQLiteAggregateRecorder,
+    SQLiteConnection,
+    SQLiteConnectionPool,
+    SQLiteCursor,
+    SQLiteDatastore,
+)
+from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
+
+from nava.domain.errors import LedgerError
+from nava.ledger.merkle import HASH_BYTES, stored_count
+
+FORMAT = 1
+STREAM = "ledger"
+LOCK_TIMEOUT_S = 60
+
+SCHEMA = (
+    # One row for each commit, which holds the events from `first` up to `size`, all of one run.
+    """CREATE TABLE commits (size INTEGER PRIMARY KEY, first INTEGER NOT NULL, run TEXT NOT NULL,
+       signature BLOB NOT NULL, hashes BLOB NOT NULL, payloads BLOB)""",
+    "CREATE INDEX commits_by_run ON commits (run)",
+    # Compressed bytes lie in `data`, or at `start` in the file `pack`.
+    """CREATE TABLE content (name BLOB NOT NULL UNIQUE, pack TEXT, start INTEGER,
+       length INTEGER NOT NULL, data BLOB)""",
+    "CREATE TABLE notes (key TEXT PRIMARY KEY, data BLOB NOT NULL)",
+)
+
+Cursor = SQLiteCursor
+
+
+class Commit(NamedTuple):
+    size: int
+    first: int
+    run: str
+    signature: bytes
+    hashes: bytes
+    payloads: bytes
+
+
+class _Pool(SQLiteConnectionPool):
+    def _create_connection(self) -> SQLiteConnection:
+        return SQLiteConnection(_connect(self.db_name), max_age=None)
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        path, timeout=LOCK_TIMEOUT_S, isolation_level=None, check_same_thread=False
+    )
+    # A short log is soon reused, and a sync that does not grow the file is much the cheaper.
+    connection.executescript(
+        "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA wal_autocheckpoint=128"
+    )
+    return connection
+
+
+class Recorder(SQLiteAggregateRecorder):
+    """The ledger is one stream, whose version is the position."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        datastore = SQLiteDatastore(str(path), originator_id_type="text")
+        datastore.pool = _Pool(db_name=str(path), pool_timeout=LOCK_TIMEOUT_S)
+        super().__init__(datastore)
+        self._compressor = ZstdCompressor(level=1)
+        self._reading = threading.Lock()
+        with self.explained():
+            self._reader = _connect(str(path))
+
+    def close(self) -> None:
+        self.datastore.close()
+        self._reader.close()
+
+    def format(self) -> int:
+        """The format version, or 0 for a new database."""
+        return int(self.query("PRAGMA user_version")[0][0])
+
+    def create(self, more_tables: Sequence[str]) -> None:
+        self.query("PRAGMA journal_mode=WAL")
+        with self.writing() as cursor:
+            for statement in (*self.create_table_statements, *SCHEMA, *more_tables):
+                cursor.execute(statement)
+            cursor.execute(f"PRAGMA user_version={FORMAT}")
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, PersistenceError) as error:
+            raise self._explain(error) from error
+
+    def _explain(self, error: Exception) -> LedgerError:
+        cause = error.__cause__ or error
+        code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        advice = {
+            sqlite3.SQLITE_BUSY: "Another process is holding it; try again when that is done.",
+            sqlite3.SQLITE_FULL: "Free some disk space and try again.",
+            sqlite3.SQLITE_IOERR: "Check the disk and its free space.",
+            sqlite3.SQLITE_READONLY: "Check the permissions of its folder.",
+            sqlite3.SQLITE_CANTOPEN: "Check the permissions of its folder.",
+        }.get(code, "It is damaged. Restore a backup of it, then run `nava audit accept-restore`.")
+        return LedgerError(f"Cannot use the ledger {self.path}: {cause}. {advice}")
+
+    @contextmanager
+    def writing(self, then: Callable[[], None] | None = None) -> Iterator[Cursor]:
+        """A transaction that takes the write lock before it reads anything.
+
+        `then` is called once the commit is durable, with the write lock held again.
+        """
+        with self.explained(), self.datastore.get_connection(commit=True) as connection:
+            cursor = connection.cursor()
+            try:
+                cursor.execute("BEGIN IMMEDIATE")
+                yield cursor
+                connection.commit()
+                if then:
+                    cursor.execute("BEGIN IMMEDIATE")
+                    then()
+            finally:
+                connection.rollback()
+
+    @contextmanager
+    def frozen(self) -> Iterator[sqlite3.Connection]:
+        """A view of the database that later commits do not change."""
+        with self.explained():
+            connection = _connect(str(self.path))
+            try:
+                connection.execute("BEGIN")
+                yield connection
+            finally:
+                connection.close()
+
+    def query(self, statement: str, *parameters: object) -> list[Any]:
+        try:
+            with self._reading:
+                return self._reader.execute(statement, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def insert_commit(self, cursor: Cursor, commit: Commit, events: Sequence[StoredEvent]) -> None:
+        self._insert_events(cursor, events)
+        cursor.execute("INSERT INTO commits VALUES (?,?,?,?,?,?)", commit)
+
+    def pack(self, payloads: Sequence[bytes]) -> bytes:
+        """Payloads of one commit are compressed together, since they repeat each other."""
+        return self._compressor.compress(b"\n".join(payloads))
+
+    def stored_hash(self, leaf: int, level: int) -> bytes:
+        rows = self.query("SELECT size, first FROM commits WHERE size > ? LIMIT 1", leaf)
+        if not rows:
+            return b""
+        size, first = rows[0]
+        offset = (stored_count(leaf) + level - stored_count(first)) * HASH_BYTES
+        statement = "SELECT substr(CAST(hashes AS BLOB), ?, ?) FROM commits WHERE size = ?"
+        return self.query(statement, offset + 1, HASH_BYTES, size)[0][0] or b""
+
+
+def unpack(packed: bytes, count: int, decompressor: ZstdDecompressor) -> list[bytes]:
+    """A commit's payloads. What is damaged comes back empty, and so fails its digest."""
+    try:
+        payloads = decompressor.decompress(packed).split(b"\n")
+    except (ZstdError, TypeError, MemoryError):
+        payloads = []
+    return payloads if len(payloads) == count else [b""] * count

@@ -1,0 +1,61 @@
+"""Who holds which path. Written inside each commit, so that it holds across processes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from nava.domain import events as e
+from nava.domain.effects import Lock
+from nava.domain.files import within
+from nava.ledger.recorder import Cursor
+
+UNDO_STEP = 0  # Steps are numbered from 1.
+
+
+class LockHeld(Exception):
+    def __init__(self, run: str, path: str) -> None:
+        super().__init__(f"run {run} holds {path}")
+        self.run = run
+
+
+class LockTable:
+    schema = (
+        "DROP TABLE IF EXISTS locks",
+        "CREATE TABLE locks (run TEXT, step INTEGER, path TEXT, exclusive INTEGER)",
+    )
+
+    def apply(self, cursor: Cursor, record: e.Record) -> None:
+        if fold := _FOLDS.get(type(record.event)):
+            fold(cursor, record.run, record.event)
+
+
+def _acquire(cursor: Cursor, run: str, event: e.CallStarted | e.UndoStarted) -> None:
+    cursor.execute("SELECT run, path, exclusive FROM locks")
+    for holder, path, exclusive in cursor.fetchall():
+        if any(_conflicts(lock, path, exclusive) for lock in event.locks):
+            raise LockHeld(holder, path)
+    step = getattr(event, "step", UNDO_STEP)
+    rows = [(run, step, lock.path, lock.exclusive) for lock in event.locks]
+    cursor.executemany("INSERT INTO locks VALUES (?,?,?,?)", rows)
+
+
+def _conflicts(lock: Lock, path: str, exclusive: bool) -> bool:
+    return (exclusive or lock.exclusive) and (within(path, lock.path) or within(lock.path, path))
+
+
+def _release(cursor: Cursor, run: str, event: e.CallFinished | e.UndoFinished) -> None:
+    step = getattr(event, "step", UNDO_STEP)
+    cursor.execute("DELETE FROM locks WHERE run = ? AND step = ?", (run, step))
+
+
+def _release_all(cursor: Cursor, run: str, _: e.Event) -> None:
+    cursor.execute("DELETE FROM locks WHERE run = ?", (run,))
+
+
+_FOLDS: dict[type[e.Event], Callable[[Cursor, str, Any], None]] = {
+    e.CallStarted: _acquire,
+    e.UndoStarted: _acquire,
+    e.CallFinished: _release,
+    e.UndoFinished: _release,
+    e.RunEnded: _release_all,
+    e.RunHalted: _release_all,
+}

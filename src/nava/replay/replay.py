@@ -1,0 +1,131 @@
+"""Run the decider and the gateway's checks again over a record.
+
+Replies, results and answers are fed in as recorded. Every event that NAVA itself produced is
+produced again and compared. Nothing here can reach a model, a file or the ledger.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from nava.agents.decider import DECIDER_VERSION, AskModel, CallTools, Command, Remind, decide
+from nava.domain import events as e
+from nava.domain.conversation import ToolCall, ToolSpec
+from nava.domain.effects import Verdict
+from nava.domain.reports import Divergence, Replay
+from nava.domain.settings import Settings
+from nava.domain.tool import Tool
+from nava.gateway import checks
+from nava.projections.run import RunState, Step
+
+
+def replay(
+    records: Iterable[e.Record], tools: Mapping[str, type[Tool]], settings: Settings | None = None
+) -> Replay:
+    """With `settings`, the run is judged by those and not by its own."""
+    first, *rest = records
+    state = RunState(first)
+    state.settings = settings or state.settings
+    recorded = {spec.name: spec for spec in state.started.tools}
+    same = {name: tools[name] for name, spec in recorded.items() if _defines(tools, spec)}
+    notes = _version_notes(state.started) + [
+        f"The tool {name} has changed since the run, so its calls keep their recorded effects."
+        for name in recorded
+        if name not in same
+    ]
+    divergence = None
+    for record in rest:
+        if divergence := _compare(state, record.event, same, recorded.keys() - same.keys()):
+            break
+        state.apply(record.agent, record.event)
+    return Replay(steps=len(state.steps), divergence=divergence, notes=tuple(notes))
+
+
+def _defines(tools: Mapping[str, type[Tool]], spec: ToolSpec) -> bool:
+    return spec.name in tools and tools[spec.name].spec() == spec
+
+
+def _version_notes(started: e.RunStarted) -> list[str]:
+    versions = (
+        ("decider", started.decider_version, DECIDER_VERSION),
+        ("gateway", started.gateway_version, checks.GATEWAY_VERSION),
+    )
+    return [
+        f"The run was recorded by {part} version {then}, and this is version {now}."
+        for part, then, now in versions
+        if then != now
+    ]
+
+
+def _compare(
+    state: RunState, event: e.Event, tools: Mapping[str, type[Tool]], changed: set[str]
+) -> Divergence | None:
+    step = len(state.steps) + 1
+    match event:
+        case e.ModelRequested():
+            recorded, now = _asking(event.digest), _describe(decide(state), state)
+            if recorded == now:
+                verdict = checks.judge(checks.Case(state, event.facts), checks.MODEL_CHECKS)
+                recorded, now = _ruling("the model", event.verdict), _ruling("the model", verdict)
+        case e.CallRequested():
+            recorded, now = _calling(event.call), _describe(decide(state), state)
+        case e.CallDecided():
+            step, call = event.step, state.steps[event.step - 1].call
+            verdict = _judge_again(state, state.steps[step - 1], event, tools, changed)
+            if verdict == event.verdict:
+                return None
+            recorded, now = _ruling(_calling(call), event.verdict), _ruling(_calling(call), verdict)
+        case e.CallStarted():
+            started, step = state.steps[event.step - 1], event.step
+            if started.decision == "allow" or started.approved:
+                return None
+            recorded, now = _calling(started.call), "nothing allows this call to start"
+        case e.AgentReminded():
+            recorded, now = _describe(Remind(event.text), state), _describe(decide(state), state)
+        case e.RunEnded():
+            step = len(state.steps)
+            recorded, now = _describe(event, state), _describe(decide(state), state)
+        case _:
+            return None
+    return None if recorded == now else Divergence(step, recorded, now)
+
+
+def _judge_again(
+    state: RunState,
+    step: Step,
+    event: e.CallDecided,
+    tools: Mapping[str, type[Tool]],
+    changed: set[str],
+) -> Verdict:
+    if step.call.tool in changed or (changed and step.call.tool not in tools):
+        effects, problem = event.effects, "" if event.effects else event.verdict.reason
+    else:
+        effects, problem = checks.declared(checks.parse(step.call, tools))
+    if effects != event.effects:
+        return Verdict(decision="deny", reason=problem or f"it now declares {effects!r}")
+    effects = effects or checks.NO_EFFECTS
+    case = checks.Case(state, event.facts, step.number, step.call.tool, effects, problem)
+    return checks.judge(case, checks.TOOL_CHECKS)
+
+
+def _describe(command: Command, state: RunState) -> str:
+    match command:
+        case AskModel(prompt):
+            return _asking(prompt.digest)
+        case CallTools(calls):
+            unrequested = calls[len(state.turn) :]
+            return _calling(unrequested[0]) if unrequested else "finish the calls in hand"
+        case Remind(text):
+            return f"tell the model: {text}"
+        case e.RunEnded():
+            return f"end as {command.status}: {command.answer}{command.reason}"
+
+
+def _asking(digest: str) -> str:
+    return f"send the model the request {digest}"
+
+
+def _calling(call: ToolCall) -> str:
+    return f"{call.tool} {call.arguments}"
+
+
+def _ruling(what: str, verdict: Verdict) -> str:
+    return f"{verdict.decision} {what}" + (f": {verdict.reason}" if verdict.reason else "")

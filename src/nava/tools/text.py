@@ -1,0 +1,87 @@
+"""Files as a model sees them, and the way back to their real bytes."""
+
+import os
+import re
+import stat
+from bisect import bisect_left
+from pathlib import Path
+
+from nava.domain.errors import ToolError
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
+BOM = "\ufeff"
+UNKNOWN = "\ufffd"
+RAW_BYTE = re.compile("[\udc80-\udcff]")
+
+
+def read_bytes(path: Path, name: str) -> bytes:
+    try:
+        info = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise ToolError(f"{name} does not exist.{_similar(path)}") from None
+    if stat.S_ISDIR(info.st_mode):
+        raise ToolError(f"{name} is a folder. Use file_list to see what is in it.")
+    if not stat.S_ISREG(info.st_mode):
+        raise ToolError(f"{name} is not a regular file.")
+    if info.st_size > MAX_FILE_BYTES:
+        raise ToolError(f"{name} has {info.st_size} bytes; past {MAX_FILE_BYTES}, use shell.")
+    return path.read_bytes()
+
+
+def _similar(path: Path) -> str:
+    from difflib import get_close_matches
+
+    names = os.listdir(path.parent) if path.parent.is_dir() else []
+    close = get_close_matches(path.name, names[:5000])
+    return f" Similar names there: {', '.join(close)}." if close else ""
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:8192]
+
+
+class Text:
+    """`view` has no BOM, LF for CRLF, and U+FFFD for each byte that is not UTF-8."""
+
+    def __init__(self, data: bytes) -> None:
+        whole = data.decode(errors="surrogateescape")
+        self.bom = BOM if whole.startswith(BOM) else ""
+        self.real = whole[len(self.bom) :]
+        self.view = self.real.replace("\r\n", "\n")
+        self.raw_bytes = 0
+        if not self.view.isascii():
+            self.view, self.raw_bytes = RAW_BYTE.subn(UNKNOWN, self.view)
+
+    def lines(self) -> list[str]:
+        return self.view.removesuffix("\n").split("\n") if self.view else []
+
+    def splice(self, edits: list[tuple[int, int, str]]) -> bytes:
+        """Replace ranges of the view, given in order. No other byte changes."""
+        crlfs = [found.start() - n for n, found in enumerate(re.finditer("\r\n", self.real))]
+        pieces, done = [self.bom], 0
+        for start, end, new in edits:
+            start, end = (offset + bisect_left(crlfs, offset) for offset in (start, end))
+            pieces += [self.real[done:start], self._fitted(new, start, end)]
+            done = end
+        return "".join([*pieces, self.real[done:]]).encode(errors="surrogateescape")
+
+    def _fitted(self, new: str, start: int, end: int) -> str:
+        """New text, with the line ending of its place and the raw bytes that it stands for."""
+        line_end = self.real.find("\n", start)
+        if line_end < 0:
+            line_end = self.real.rfind("\n")
+        if line_end > 0 and self.real[line_end - 1] == "\r":
+            new = new.replace("\n", "\r\n")
+        if not self.raw_bytes or UNKNOWN not in new:
+            return new
+        hidden = re.findall(f"[{UNKNOWN}\udc80-\udcff]", self.real[start:end])
+        if len(hidden) != new.count(UNKNOWN):
+            raise ToolError(
+                f"{UNKNOWN} stands for bytes that are not UTF-8, and they would be lost. Use "
+                "file_edit on smaller pieces, around those characters."
+            )
+        return re.sub(UNKNOWN, lambda _: hidden.pop(0), new)
+
+
+def numbered(lines: list[str], first: int) -> str:
+    return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first))

@@ -1,0 +1,71 @@
+"""Walking the workspace as git would see it."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from nava.domain.files import ROOT, ancestors, join
+from nava.domain.tool import ToolContext
+
+ALWAYS_SKIPPED = {".git", ".hg", ".svn", "node_modules", "__pycache__"}
+MAX_IGNORE_BYTES = 1024 * 1024
+
+Ignores = tuple[tuple[int, Callable[[str], bool | None]], ...]
+"""Each .gitignore in force, nearest first, with the length of its folder's path."""
+
+
+def walk(context: ToolContext, top: str = ROOT) -> Iterator[str]:
+    """Files and links in name order. A folder that is asked for is entered, even if ignored."""
+    ignores: Ignores = ()
+    for folder in () if top == ROOT else (ROOT, *reversed(list(ancestors(top)))):
+        ignores = _with_own(ignores, context.root, folder)
+    stack = [(top, () if _ignored(ignores, f"{top}/") else ignores)]
+    while stack:
+        folder, ignores = stack.pop()
+        try:
+            entries = sorted(os.scandir(context.root / folder), key=lambda entry: entry.name)
+        except OSError:
+            continue
+        names = {entry.name for entry in entries}
+        if folder != top and "pyvenv.cfg" in names:
+            continue
+        if ".gitignore" in names and (folder != top or "pyvenv.cfg" not in names):
+            ignores = _with_own(ignores, context.root, folder)
+        below = []
+        for entry in entries:
+            path, is_folder = join(folder, entry.name), entry.is_dir(follow_symlinks=False)
+            spelled = f"{path}/" if is_folder else path
+            if entry.name in ALWAYS_SKIPPED or _ignored(ignores, spelled):
+                continue
+            if not context.may_read(spelled):
+                continue
+            if is_folder:
+                below.append((path, ignores))
+            else:
+                yield path
+        stack += reversed(below)
+
+
+def _ignored(ignores: Ignores, path: str) -> bool:
+    for start, ruling in ignores:
+        if (ignored := ruling(path[start:])) is not None:
+            return ignored
+    return False
+
+
+def _with_own(ignores: Ignores, root: Path, folder: str) -> Ignores:
+    from pathspec import GitIgnoreSpec
+
+    file = root / folder / ".gitignore"
+    if file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_IGNORE_BYTES:
+        return ignores
+    patterns: list[Any] = []
+    for line in file.read_text("utf-8-sig", errors="surrogateescape").splitlines():
+        with suppress(ValueError, re.error):  # Git also passes over a line that it cannot use.
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    spec = GitIgnoreSpec(patterns)
+    start = 0 if folder == ROOT else len(folder) + 1
+    return ((start, lambda path: spec.check_file(path).include), *ignores)

@@ -1,0 +1,47 @@
+"""file_write"""
+
+from nava.domain.effects import Effects
+from nava.domain.errors import ToolError
+from nava.domain.files import content_name
+from nava.domain.tool import Output, SystemText, Tool, ToolContext
+from nava.tools.text import BOM, UNKNOWN, Text, is_binary, read_bytes
+
+
+class FileWrite(Tool):
+    """Create a file, with its folders, or replace all of one. Read an existing file first."""
+
+    name = "file_write"
+
+    path: SystemText
+    content: str
+
+    def effects(self) -> Effects:
+        return Effects(writes=(self.path,))
+
+    def run(self, context: ToolContext) -> Output:
+        path, content = context.path(self.path), self.content
+        if exists := path.exists():
+            old = read_bytes(path, self.path)
+            if context.last_seen(self.path) not in (None, content_name(old)):
+                raise ToolError(
+                    f"{self.path} has changed since you read it, so nothing was written. "
+                    "Read it again, and keep those changes."
+                )
+            if not is_binary(old):
+                content = self._in_the_manner_of(Text(old))
+        elif not path.parent.is_dir():
+            path.parent.mkdir(parents=True)
+        data = content.encode()
+        path.write_bytes(data)  # In place, so that the file keeps its identity and metadata.
+        version = {self.path: content_name(data)}
+        verb = "Replaced" if exists else "Created"
+        return Output(f"{verb} {self.path} ({len(data)} bytes).", saw=version, wrote=version)
+
+    def _in_the_manner_of(self, old: Text) -> str:
+        """The model is shown no BOM or CR, so leaving them out was not its choice."""
+        if old.raw_bytes and UNKNOWN in self.content:
+            raise ToolError(f"{UNKNOWN} stands for bytes that are not UTF-8. Use file_edit.")
+        content = self.content if self.content.startswith(BOM) else old.bom + self.content
+        if "\r" not in content and 2 * old.real.count("\r\n") > old.real.count("\n"):
+            return content.replace("\n", "\r\n")
+        return content
