@@ -104,12 +104,9 @@ class Nava:
         root, notice = self._checked(self.workspace), self._observer.notice
         settings = load_settings(self.home, root, self._config, self._model_flags, notice)
         run = os.urandom(6).hex()
-        with (
-            closing(open_model(settings.model, self.home / FILE_NAME)) as model,
-            closing(
-                BestSandbox(root, self._protected, settings.sandbox, self.interrupt, notice)
-            ) as sandbox,
-        ):
+        sandbox = BestSandbox(root, self._protected, settings.sandbox, self.interrupt, notice)
+        model = open_model(settings.model, self.home / FILE_NAME)
+        with closing(model), closing(sandbox):
             started = self._describe_run(objective, settings)
             ledger = self._ledger
             with self._presence.claim(run):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -54,7 +54,4 @@ class FilePresence:
         try:
             yield held
         finally:
-            if held:  # filelock notices a file that went while it was waiting for it.
-                with suppress(OSError):
-                    os.unlink(lock.lock_file)
-                lock.release()
+            lock.release()

@@ -51,12 +51,15 @@ class Anchor:
 
         A note fits in one disk sector and never shrinks, so it is safe to write in place.
         """
-        with open(self.path, "r+b", buffering=0) as file:
-            if size > int(file.read(512).split(b"\n")[1]):
-                file.seek(0)
-                file.write(note)
+        file = os.open(self.path, os.O_RDWR | getattr(os, "O_BINARY", 0))
+        try:
+            if size > int(os.read(file, 512).split(b"\n")[1]):
+                os.lseek(file, 0, os.SEEK_SET)
+                os.write(file, note)
             if sync:
-                os.fsync(file.fileno())
+                os.fsync(file)
+        finally:
+            os.close(file)
 
     def reset(self, note: bytes) -> None:
         write_whole(self.path, note)

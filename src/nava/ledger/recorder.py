@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eventsourcing.persistence import PersistenceError, StoredEvent
+from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import (
     SQLiteAggregateRecorder,
-    SQLiteConnection,
-    SQLiteConnectionPool,
     SQLiteCursor,
     SQLiteDatastore,
 )
@@ -47,12 +45,7 @@ class Commit(NamedTuple):
     payloads: bytes
 
 
-class _Pool(SQLiteConnectionPool):
-    def _create_connection(self) -> SQLiteConnection:
-        return SQLiteConnection(_connect(self.db_name), max_age=None)
-
-
-def _connect(path: str) -> sqlite3.Connection:
+def _connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(
         path, timeout=LOCK_TIMEOUT_S, isolation_level=None, check_same_thread=False
     )
@@ -68,17 +61,16 @@ class Recorder(SQLiteAggregateRecorder):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        datastore = SQLiteDatastore(str(path), originator_id_type="text")
-        datastore.pool = _Pool(db_name=str(path), pool_timeout=LOCK_TIMEOUT_S)
-        super().__init__(datastore)
+        super().__init__(SQLiteDatastore(str(path), originator_id_type="text"))
         self._compressor = ZstdCompressor(level=1)
         self._reading = threading.Lock()
         with self.explained():
-            self._reader = _connect(str(path))
+            # Not from the library's pool, whose transactions read before they take the lock.
+            self._reader, self._writer = _connect(path), _connect(path)
 
     def close(self) -> None:
-        self.datastore.close()
         self._reader.close()
+        self._writer.close()
 
     def format(self) -> int:
         """The format version, or 0 for a new database."""
@@ -95,12 +87,11 @@ class Recorder(SQLiteAggregateRecorder):
     def explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, PersistenceError) as error:
+        except sqlite3.Error as error:
             raise self._explain(error) from error
 
-    def _explain(self, error: Exception) -> LedgerError:
-        cause = error.__cause__ or error
-        code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+    def _explain(self, error: sqlite3.Error) -> LedgerError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         advice = {
             sqlite3.SQLITE_BUSY: "Another process is holding it; try again when that is done.",
             sqlite3.SQLITE_FULL: "Free some disk space and try again.",
@@ -108,7 +99,7 @@ class Recorder(SQLiteAggregateRecorder):
             sqlite3.SQLITE_READONLY: "Check the permissions of its folder.",
             sqlite3.SQLITE_CANTOPEN: "Check the permissions of its folder.",
         }.get(code, "It is damaged. Restore a backup of it, then run `nava audit accept-restore`.")
-        return LedgerError(f"Cannot use the ledger {self.path}: {cause}. {advice}")
+        return LedgerError(f"Cannot use the ledger {self.path}: {error}. {advice}")
 
     @contextmanager
     def writing(self, then: Callable[[], None] | None = None) -> Iterator[Cursor]:
@@ -116,23 +107,25 @@ class Recorder(SQLiteAggregateRecorder):
 
         `then` is called once the commit is durable, with the write lock held again.
         """
-        with self.explained(), self.datastore.get_connection(commit=True) as connection:
-            cursor = connection.cursor()
-            try:
+        cursor = SQLiteCursor(self._writer.cursor())
+        try:
+            cursor.execute("BEGIN IMMEDIATE")
+            yield cursor
+            cursor.execute("COMMIT")
+            if then:
                 cursor.execute("BEGIN IMMEDIATE")
-                yield cursor
-                connection.commit()
-                if then:
-                    cursor.execute("BEGIN IMMEDIATE")
-                    then()
-            finally:
-                connection.rollback()
+                then()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            if self._writer.in_transaction:
+                cursor.execute("ROLLBACK")
 
     @contextmanager
     def frozen(self) -> Iterator[sqlite3.Connection]:
         """A view of the database that later commits do not change."""
         with self.explained():
-            connection = _connect(str(self.path))
+            connection = _connect(self.path)
             try:
                 connection.execute("BEGIN")
                 yield connection

@@ -50,7 +50,7 @@ class LocalWorkspace:
         self._name = portable(root.as_posix())
         self._store = store
         self._limits = limits
-        self._protected = protected
+        self._protected = tuple(f"{path}/" for path in protected)
         self._notice = notice
         self._skipped = {self._relative(path) for path in protected if within(path, self._name)}
         self._index = Index(str(root), store, self._skipped)
@@ -137,7 +137,7 @@ class LocalWorkspace:
     def locate(self, path: str, *, writing: bool) -> Place:
         given = os.path.join(self.root, os.path.expanduser(path))
         real = portable(os.path.realpath(given).replace(os.sep, "/"))
-        if any(within(real, folder) for folder in self._protected):
+        if f"{real}/".startswith(self._protected):
             return Place(path=real, zone="protected")
         if not within(real, self._name):
             return Place(path=real, zone="outside")
