@@ -77,6 +77,9 @@ class Workspace(Protocol):
     def unrestorable(self) -> Sequence[str]:
         """The paths at or below which a change could not be undone."""
 
+    def channels(self) -> list[str]:
+        """Sockets, pipes and devices: ways out that a read-only mount would leave open."""
+
     def apply(self, changes: Sequence[Change]) -> None:
         """Bring each path from its `before` to its `after`."""
 

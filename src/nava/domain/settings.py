@@ -4,14 +4,22 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from nava.domain.globs import matcher
 from nava.domain.value import Value
 
 Access = Literal["read", "write"]
-Count = Annotated[int, Field(gt=0)]
-Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def _not_yes_or_no(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+Count = Annotated[int, Field(gt=0), BeforeValidator(_not_yes_or_no)]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_yes_or_no)]
 
 
 class ModelSettings(Value):

@@ -48,15 +48,15 @@ class Admission:
     @cached_property
     def confinement(self) -> Confinement:
         workspace, policy = self.kernel.workspace, self.kernel.state.settings.policy
-        asking = [*_found(self, policy.ask, "write"), *workspace.unrestorable()]
+        unread = [*_found(self, policy.ask, "read"), *workspace.channels()]
+        unwritten = [*_found(self, policy.ask, "write"), *workspace.unrestorable()]
         return Confinement(
-            hidden=_found(self, policy.deny, "read")
-            + self._closed(_found(self, policy.ask, "read")),
-            read_only=_found(self, policy.deny, "write") + self._closed(asking),
+            hidden=_found(self, policy.deny, "read") + self._not_granted(unread),
+            read_only=_found(self, policy.deny, "write") + self._not_granted(unwritten),
             writable=self.written if self.step.approved else (),
         )
 
-    def _closed(self, paths: list[str]) -> list[str]:
+    def _not_granted(self, paths: list[str]) -> list[str]:
         return [path for path in paths if not self.granted(path)]
 
     @property

@@ -69,6 +69,8 @@ def open_envelope(line: bytes, payload: bytes, position: int, run: str, link: Li
         claimed = envelope["digest"]
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError("the envelope is not readable") from error
+    if envelope.keys() != Envelope.__required_keys__:
+        raise ValueError("the envelope has the wrong fields")
     if place != (position, run):
         raise ValueError(f"the envelope belongs at position {place[0]}, in the run {place[1]!r}")
     if not follows:
@@ -86,9 +88,9 @@ def unseal(envelope: Envelope, payload: bytes) -> Record:
     try:
         event_type: type[Event] = CATALOGUE[envelope["type"], envelope["version"]]
         event = event_type.model_validate_json(payload[2 * SALT_BYTES :])
-    except (KeyError, ValidationError) as error:
+    except (KeyError, TypeError, ValidationError) as error:
         raise LedgerError(
             f"Event {envelope['position']} ({envelope['type']}, version {envelope['version']}) "
-            "was written by a newer NAVA. Upgrade NAVA to read it."
+            "is unknown to this NAVA. If `nava audit verify` finds no damage, upgrade NAVA."
         ) from error
     return Record(envelope["position"], envelope["run"], envelope["agent"], envelope["time"], event)

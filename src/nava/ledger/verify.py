@@ -92,7 +92,7 @@ def _check_events(
                     envelope = open_envelope(line, payload, position, run, link)
                     if merkle.leaf_hash(line) != leaf or topic != envelope["type"].encode():
                         yield Fault(position, "the event was changed")
-                except (ValueError, KeyError, AttributeError) as error:
+                except (ValueError, AttributeError) as error:
                     yield Fault(position, str(error))
                 event, seen = next(events, None), seen + 1
             link = link.after(leaf)

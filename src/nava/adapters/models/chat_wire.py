@@ -103,7 +103,8 @@ class ReplyBuilder:
         # Some servers number every call 0, or not at all, so a new id also starts a new call.
         call, given = self._by_index.get(piece.get("index")), piece.get("id") or ""
         function = piece.get("function") or {}
-        if whole or call is None or (given and given != call.id and function.get("name")):
+        another = given != call.id if given and call else piece.get("index") is None
+        if whole or call is None or (another and function.get("name")):
             if len(self._calls) == MAX_CALLS:
                 raise ValueError(f"it holds more than {MAX_CALLS} tool calls")
             call = self._by_index[piece.get("index")] = _PartialCall(self._counted(given))

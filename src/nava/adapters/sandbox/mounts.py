@@ -38,6 +38,8 @@ class Mounts:
         hidden, read_only, writable = (
             [path for path in map(self._absolute, paths) if _is_real(path)] for paths in confinement
         )
+        # A mount point cannot be renamed over, so make none where the path is writable anyway.
+        writable = [p for p in writable if not within(p, self._root) or _under(p, read_only)]
         binds = dict.fromkeys(self._readable, "--ro-bind") | {self._root: "--bind"}
         binds |= dict.fromkeys(read_only, "--ro-bind") | dict.fromkeys(writable, "--bind")
         masks = self._masks([*hidden, *self._protected, *host.sockets()], list(binds))

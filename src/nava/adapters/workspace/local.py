@@ -175,6 +175,10 @@ class LocalWorkspace:
             self._unrestorable = _by_folders(paths)
         return self._unrestorable
 
+    def channels(self) -> list[str]:
+        uncovered = self._index.uncovered - self._own
+        return [path for path in uncovered if (entry := self.entry(path)) and not entry.content]
+
     def _linked_outside(self) -> set[str]:
         """A write to one of these would also change a file that no snapshot covers."""
         links = self._index.hard_links

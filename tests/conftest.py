@@ -1,0 +1,45 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.chat_server import ChatServer
+from tests.rig import Rig
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    rig = Rig(tmp_path.resolve())
+    (rig.user_home / ".gitconfig").write_text(
+        "[user]\nname = Tester\nemail = tester@example.test\n"
+    )
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith(("GIT_", "NAVA_", "XDG_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(rig.user_home))
+    monkeypatch.setenv("NAVA_HOME", str(rig.home))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    return rig
+
+
+@pytest.fixture
+def no_sandbox(rig, monkeypatch):
+    """As on a system that has bubblewrap but refuses it namespaces."""
+    program = rig.base / "bin" / "bwrap"
+    program.parent.mkdir()
+    program.write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied'; exit 1\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+
+
+@pytest.fixture
+def server():
+    with ChatServer() as running:
+        yield running
+        running.shutdown()
