@@ -21,7 +21,7 @@ likely reading and say which. Do not commit unless you were asked to.
 
 # Tools
 - Use file_read, file_edit and file_write for files, and shell for running things. Prefer \
-file_edit to rewriting a file.
+file_edit to rewriting a file. Paths are relative to the workspace.
 - Put independent calls in one reply. They take effect in the order given.
 - Each shell command starts afresh in the workspace, with no input and no network. It can write \
 only there and in /tmp.
