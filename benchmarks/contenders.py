@@ -15,11 +15,8 @@ from workload import OBJECTIVE
 class Job:
     base_url: str
     steps: int
+    workspace: Path
     folder: Path
-
-    @property
-    def workspace(self) -> Path:
-        return self.folder / "workspace"
 
     @property
     def state(self) -> Path:
@@ -54,8 +51,9 @@ def peer(name: str, script: str) -> Contender:
     return Contender(name, partial(peer_python, name), partial(script_arguments, script))
 
 
+NAVA = Contender("nava", nava_program, nava_arguments)
 CONTENDERS = [
-    Contender("nava", nava_program, nava_arguments),
+    NAVA,
     peer("openai-agents", "run_openai_agents.py"),
     peer("langgraph", "run_langgraph.py"),
     peer("naqsha", "run_naqsha.py"),

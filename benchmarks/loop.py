@@ -4,46 +4,70 @@ Exits with 1 if a contender fails to do the work. A missed target is reported an
 """
 
 import argparse
-import os
-import platform
+import json
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
-from contenders import CONTENDERS, Contender
-from report import Results, render
-from trial import run_trial
-from workload import RunFailed, texts
+from contenders import CONTENDERS, NAVA, Contender
+from report import Column, Sample, Target, render
+from rounds import conditions, measure, parser_for
+from trial import MB, disk_mb, run_agent, run_nava
+from workload import check, expect, lay_out, script, texts
 
 NAMES = [contender.name for contender in CONTENDERS]
+DURABLE = ("openai-agents", "langgraph")
+TARGETS = [
+    Target("Loop, N=50: 2.5x the durable peer", 50, "step_ms", DURABLE, 2.5),
+    Target("Loop, N=500: 8x the durable peer", 500, "step_ms", DURABLE, 8),
+    Target("Loop, N=500: 2x naqsha", 500, "step_ms", ("naqsha",), 2),
+    Target("Whole process, N=1: 2x the durable peer", 1, "process_s", DURABLE, 2),
+    Target("Whole process, N=1: under 70 MB", 1, "peak_mb", (), 70, is_speedup=False),
+    Target("Disk, N=500: under 3x the floor", 500, "disk_mb", ("floor",), 3, is_speedup=False),
+    Target(
+        "Replay, N=500: 20x the durable peer's live run",
+        500,
+        "replay_s",
+        DURABLE,
+        20,
+        rivals_figure="process_s",
+    ),
+]
 
 
-def measure(contenders: list[Contender], sizes: list[int], rounds: int, scratch: Path) -> Results:
-    results = Results()
+def run_trial(contender: Contender, scratch: Path, steps: int) -> Sample:
+    work = script(steps)
+    with tempfile.TemporaryDirectory(prefix="nava-bench-", dir=scratch) as folder:
+        workspace = Path(folder, "workspace")
+        lay_out(workspace, work)
+        run = run_agent(contender, [step.call for step in work], workspace, Path(folder))
+        check(workspace, work, run.last_request)
+        sample = {
+            "step_ms": (run.arrivals_s[-1] - run.arrivals_s[0]) / steps * 1000,
+            "process_s": run.process.seconds,
+            "peak_mb": run.process.peak_bytes / MB,
+            "disk_mb": disk_mb(run.job.state),
+        }
+        if contender is NAVA:
+            replay = run_nava(run.job, "replay")
+            verdict = json.loads(replay.printed)
+            expect("the replay is identical", True, verdict["identical"])
+            expect("steps replayed", steps, verdict["steps"])
+            sample["replay_s"] = replay.seconds
+        return sample
 
-    def attempt(contender: Contender, steps: int, *, counts: bool) -> None:
-        if contender.name in results.failures:
-            return
-        try:
-            sample = run_trial(contender, steps, scratch)
-        except RunFailed as error:
-            results.failures[contender.name] = f"N={steps}: {error}"
-            print(f"{contender.name}, N={steps}: failed", file=sys.stderr)
-            return
-        if counts:
-            results.samples[contender.name, steps].append(sample)
-            figures = f"{sample.step_ms:.2f} ms a step, {sample.process_s:.2f} s in all"
-            print(f"{contender.name}, N={steps}: {figures}", file=sys.stderr)
 
-    # One read and one write fill the page cache and write any bytecode that is still missing.
-    for contender in contenders:
-        attempt(contender, 2, counts=False)
-    for round_ in range(rounds):
-        print(f"Round {round_ + 1} of {rounds}", file=sys.stderr)
-        first = round_ % len(contenders)
-        for steps in sizes:
-            for contender in contenders[first:] + contenders[:first]:
-                attempt(contender, steps, counts=True)
-    return results
+def columns(sizes: list[int]) -> list[Column]:
+    shown = [("Process, s", 1, "process_s"), ("Peak MB", 1, "peak_mb")] if 1 in sizes else []
+    if loops := [steps for steps in sizes if steps > 1]:
+        shown += [("ms a step", steps, "step_ms") for steps in loops]
+        shown += [
+            ("Disk MB", loops[-1], "disk_mb"),
+            ("Process, s", loops[-1], "process_s"),
+            ("Replay, s", loops[-1], "replay_s"),
+        ]
+    return [(f"{unit}, N={steps}", steps, figure) for unit, steps, figure in shown]
 
 
 def names(text: str) -> list[str]:
@@ -60,27 +84,21 @@ def step_counts(text: str) -> list[int]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add = parser.add_argument
     add("--only", type=names, default=",".join(NAMES), help="who runs")
     add("--steps", type=step_counts, default="1,50,500", help="the values of N")
-    add("--rounds", type=int, default=5, help="runs of each contender at each N")
-    # Not /tmp, which is often held in memory, where fsync is free.
-    add("--scratch", type=Path, default="/var/tmp", help="a folder on the disk to measure")
     options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error(f"--rounds: expected 1 or more, found {options.rounds}")
-    if not options.scratch.is_dir():
-        parser.error(f"--scratch: {options.scratch} is not a folder")
 
-    contenders = [contender for contender in CONTENDERS if contender.name in options.only]
-    results = measure(contenders, options.steps, options.rounds, options.scratch.resolve())
-    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
-    python = f"Python {platform.python_version()}"
-    print(f"Median (and range) of {options.rounds} round(s) on {machine}, {python}.\n")
-    print(render(results, [contender.name for contender in contenders], options.steps))
+    trials = {
+        contender.name: partial(run_trial, contender, options.scratch)
+        for contender in CONTENDERS
+        if contender.name in options.only
+    }
+    # One read and one write fill the page cache and write any bytecode that is still missing.
+    results = measure(trials, options.steps, options.rounds, warm_up_steps=2)
+    print(conditions(options.rounds), end="\n\n")
+    print(render(results, list(trials), columns(options.steps), TARGETS))
     return 1 if results.failures else 0
 
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from workload import ANSWER, FILE_BYTES, Step
+from workload import ANSWER, FILE_BYTES, Call
 
 TOKENS_A_STEP = FILE_BYTES // 4
 
@@ -13,16 +13,16 @@ class Reply(NamedTuple):
     streamed: bytes
 
 
-def encode_replies(steps: list[Step]) -> list[Reply]:
-    """A tool call for each step, then the answer."""
-    return [encode_reply(turn, step) for turn, step in enumerate([*steps, None])]
+def encode_replies(calls: list[Call]) -> list[Reply]:
+    """Each tool call, then the answer."""
+    return [encode_reply(turn, call) for turn, call in enumerate([*calls, None])]
 
 
-def encode_reply(turn: int, step: Step | None) -> Reply:
+def encode_reply(turn: int, function: Call | None) -> Reply:
     message: dict[str, Any] = {"role": "assistant", "content": ANSWER}
     delta, finish = message, "stop"
-    if step:
-        call = {"id": f"call_{turn}", "type": "function", "function": step.call}
+    if function:
+        call = {"id": f"call_{turn}", "type": "function", "function": function}
         message = {"role": "assistant", "content": None, "tool_calls": [call]}
         delta, finish = message | {"tool_calls": [{"index": 0, **call}]}, "tool_calls"
 

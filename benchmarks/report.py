@@ -5,15 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from trial import Sample
-
-DURABLE = ("openai-agents", "langgraph")
-UNITS = {
-    "step_ms": "ms a step",
-    "process_s": "Process, s",
-    "peak_mb": "Peak MB",
-    "disk_mb": "Disk MB",
-}
+Sample = dict[str, float]
+Column = tuple[str, int, str]  # A heading, and the N and figure that it shows.
 
 
 @dataclass
@@ -24,7 +17,7 @@ class Results:
     def values(self, name: str, steps: int, figure: str) -> list[float]:
         """Nothing for a contender that failed any run."""
         samples = [] if name in self.failures else self.samples[name, steps]
-        return [getattr(sample, figure) for sample in samples]
+        return [sample[figure] for sample in samples if figure in sample]
 
 
 @dataclass(frozen=True)
@@ -37,11 +30,13 @@ class Target:
     rivals: tuple[str, ...]
     bound: float
     is_speedup: bool = True
+    rivals_figure: str | None = None
 
     def judge(self, results: Results) -> tuple[str, str]:
-        names = ("nava", *self.rivals)
-        values = {name: results.values(name, self.steps, self.figure) for name in names}
-        if missing := [name for name in names if not values[name]]:
+        figures = dict.fromkeys(self.rivals, self.rivals_figure or self.figure)
+        figures["nava"] = self.figure
+        values = {name: results.values(name, self.steps, figures[name]) for name in figures}
+        if missing := [name for name in values if not values[name]]:
             return f"no figure for {', '.join(missing)}", "not measured"
         ours = median(values["nava"])
         if self.rivals:
@@ -54,36 +49,26 @@ class Target:
         return shown, "met" if met else "missed"
 
 
-TARGETS = [
-    Target("Loop, N=50: 2.5x the durable peer", 50, "step_ms", DURABLE, 2.5),
-    Target("Loop, N=500: 8x the durable peer", 500, "step_ms", DURABLE, 8),
-    Target("Loop, N=500: 2x naqsha", 500, "step_ms", ("naqsha",), 2),
-    Target("Whole process, N=1: 2x the durable peer", 1, "process_s", DURABLE, 2),
-    Target("Whole process, N=1: under 70 MB", 1, "peak_mb", (), 70, is_speedup=False),
-    Target("Disk, N=500: under 3x the floor", 500, "disk_mb", ("floor",), 3, is_speedup=False),
-]
+def render(results: Results, names: list[str], columns: list[Column], targets: list[Target]) -> str:
+    def row(name: str) -> list[str]:
+        if name in results.failures:
+            return [name, *["failed"] * len(columns)]
+        return [name, *(cell(results.values(name, steps, figure)) for _, steps, figure in columns)]
 
-
-def render(results: Results, names: list[str], sizes: list[int]) -> str:
-    columns = [(1, "process_s"), (1, "peak_mb")] if 1 in sizes else []
-    if loops := [steps for steps in sizes if steps > 1]:
-        columns += [*((steps, "step_ms") for steps in loops), (max(loops), "disk_mb")]
-    medians = table(
-        ["Contender", *(f"{UNITS[figure]}, N={steps}" for steps, figure in columns)],
-        ([name, *(cell(results.values(name, *column)) for column in columns)] for name in names),
-    )
-    targets = table(
+    medians = table(["Contender", *(heading for heading, _, _ in columns)], map(row, names))
+    verdicts = table(
         ["Target", "NAVA", "Result"],
-        ([target.title, *target.judge(results)] for target in TARGETS),
+        ([target.title, *target.judge(results)] for target in targets),
     )
     failures = [f"{name} failed:\n\n```\n{why}\n```" for name, why in results.failures.items()]
-    return "\n\n".join([medians, targets, *failures])
+    return "\n\n".join([medians, verdicts, *failures])
 
 
 def cell(values: list[float]) -> str:
     if not values:
-        return "failed"
-    middle, low, high = (f"{pick(values):.3g}" for pick in (median, min, max))
+        return "-"
+    rounded = (float(f"{pick(values):.3g}") for pick in (median, min, max))
+    middle, low, high = (f"{value:g}" for value in rounded)  # 1230, and not 1.23e+03.
     return middle if low == high else f"{middle} ({low}-{high})"
 
 

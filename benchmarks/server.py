@@ -1,7 +1,8 @@
-"""A scripted OpenAI-compatible server for one run: `server.py STEPS`.
+"""A scripted OpenAI-compatible server for one run.
 
-It prints its port, serves until stdin closes, then prints what it saw as JSON. Replies are encoded
-beforehand and request bodies are never parsed, so it costs little more late in a run than early.
+It reads its tool calls as a line of JSON, prints its port, serves until stdin closes, then prints
+what it saw as JSON. Replies are encoded beforehand and request bodies are never parsed, so it costs
+little more late in a run than early.
 """
 
 import json
@@ -12,7 +13,6 @@ import sys
 import time
 
 from replies import Reply, encode_replies, refusal
-from workload import script
 
 BUFFER_BYTES = 32 << 20
 EDGE_BYTES = 512
@@ -82,7 +82,7 @@ def serve(listener: socket.socket, model: ScriptedModel) -> None:
 
 
 def main() -> None:
-    model = ScriptedModel(encode_replies(script(int(sys.argv[1]))))
+    model = ScriptedModel(encode_replies(json.loads(sys.stdin.readline())))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         print(listener.getsockname()[1], flush=True)
         serve(listener, model)

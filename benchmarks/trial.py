@@ -1,73 +1,82 @@
-"""One measured and checked run of one contender, with a fresh server, workspace and state."""
+"""One measured run of one contender, with a fresh server and state."""
 
 import json
 import os
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from contenders import Contender, Job
-from workload import ANSWER, RunFailed, check, lay_out, script
+from contenders import NAVA, Contender, Job
+from workload import ANSWER, Call, RunFailed, expect
 
 HERE = Path(__file__).resolve().parent
 MB = 1_000_000
 
 # All else is dropped: proxies, API keys, tracing switches and PYTHONDONTWRITEBYTECODE.
-INHERITED = ("PATH", "HOME", "LANG")
+INHERITED = {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ}
 
 
 @dataclass(frozen=True)
-class Sample:
-    step_ms: float
-    process_s: float
-    peak_mb: float
-    disk_mb: float
+class Process:
+    started_s: float  # By `perf_counter`, which all processes share.
+    seconds: float
+    peak_bytes: int
+    printed: str
 
 
-def run_trial(contender: Contender, steps: int, scratch: Path) -> Sample:
-    program, work = contender.program(), script(steps)
-    serve = [sys.executable, str(HERE / "server.py"), str(steps)]
-    with (
-        tempfile.TemporaryDirectory(prefix="nava-bench-", dir=scratch) as folder,
-        subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server,
-    ):
+@dataclass(frozen=True)
+class Run:
+    job: Job
+    process: Process
+    arrivals_s: list[float]  # When each model request reached the server.
+    last_request: str
+
+
+def run_agent(contender: Contender, calls: list[Call], workspace: Path, folder: Path) -> Run:
+    """Have the model ask for each call in turn, and then answer."""
+    program, serve = contender.program(), [sys.executable, str(HERE / "server.py")]
+    with subprocess.Popen(
+        serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
         assert server.stdout
-        job = Job(f"http://127.0.0.1:{int(server.stdout.readline())}/v1", steps, Path(folder))
-        lay_out(job.workspace, work)
-        job.state.mkdir(mode=0o700)
-        command = [str(program), *contender.arguments(job)]
-        os.sync()  # Or the contender's first fsync pays for the set-up and for the run before.
-        try:
-            process_s, peak_bytes = run_metered(command, job)
-        finally:
-            server_output, _ = server.communicate()
-        seen = json.loads(server_output)
-        arrivals_s = seen["arrivals_s"]
-        check(job.workspace, work, len(arrivals_s), seen["last_request"])
-        return Sample(
-            step_ms=(arrivals_s[-1] - arrivals_s[0]) / steps * 1000,
-            process_s=process_s,
-            peak_mb=peak_bytes / MB,
-            disk_mb=sum(path.lstat().st_blocks * 512 for path in job.state.rglob("*")) / MB,
+        print(json.dumps(calls), file=server.stdin, flush=True)
+        job = Job(
+            f"http://127.0.0.1:{int(server.stdout.readline())}/v1", len(calls), workspace, folder
         )
+        job.state.mkdir(mode=0o700)
+        try:
+            process = run_metered([str(program), *contender.arguments(job)], job)
+        finally:
+            seen, _ = server.communicate()
+    run = Run(job, process, **json.loads(seen))
+    if ANSWER not in process.printed:
+        raise RunFailed(f"expected the answer, found:\n{process.printed[-2000:]}")
+    expect("model requests", len(calls) + 1, len(run.arrivals_s))
+    return run
 
 
-def run_metered(command: list[str], job: Job) -> tuple[float, int]:
-    """The command's seconds from start to exit, and its peak resident bytes."""
-    inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
+def run_metered(command: list[str], job: Job) -> Process:
     log = job.folder / "output.log"
+    os.sync()  # Or the command's first fsync pays for the set-up and for the run before.
     with log.open("wb") as output:
-        exit_code, seconds, peak_bytes = subprocess.check_output(
+        exit_code, started_s, seconds, peak_bytes = subprocess.check_output(
             [sys.executable, "-I", "-S", str(HERE / "meter.py"), *command],
             cwd=job.workspace,
-            env=inherited | {"NAVA_HOME": str(job.state)},
+            env=INHERITED | {"NAVA_HOME": str(job.state)},
             stdin=subprocess.DEVNULL,
             stderr=output,
         ).split()
     printed = log.read_text(errors="replace")
-    if int(exit_code) or ANSWER not in printed:
-        found = f"exit code {int(exit_code)} after:\n{printed[-2000:]}"
-        raise RunFailed(f"expected the answer and exit code 0, found {found}")
-    return float(seconds), int(peak_bytes)
+    if int(exit_code):
+        raise RunFailed(f"expected exit code 0, found {int(exit_code)} after:\n{printed[-2000:]}")
+    return Process(float(started_s), float(seconds), int(peak_bytes), printed)
+
+
+def run_nava(job: Job, *arguments: str) -> Process:
+    """A later command on the ledger that NAVA's run left, with JSON for its output."""
+    return run_metered([str(NAVA.program()), *arguments, "--json"], job)
+
+
+def disk_mb(folder: Path) -> float:
+    return sum(path.lstat().st_blocks * 512 for path in folder.rglob("*")) / MB

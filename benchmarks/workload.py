@@ -21,6 +21,19 @@ class RunFailed(Exception):
     """A contender did not do the work."""
 
 
+def expect(what: str, expected: object, found: object) -> None:
+    if found != expected:
+        raise RunFailed(f"{what}: expected {expected!r:.1000}, found {found!r:.1000}")
+
+
+Call = dict[str, str]
+
+
+def tool_call(tool: str, **arguments: str) -> Call:
+    """The `function` of an OpenAI tool call."""
+    return {"name": tool, "arguments": json.dumps(arguments)}
+
+
 @dataclass(frozen=True)
 class Step:
     path: str
@@ -28,12 +41,10 @@ class Step:
     writes: bool
 
     @property
-    def call(self) -> dict[str, str]:
-        """The step as the `function` of an OpenAI tool call."""
+    def call(self) -> Call:
         if self.writes:
-            arguments = {"path": self.path, "content": self.content}
-            return {"name": "file_write", "arguments": json.dumps(arguments)}
-        return {"name": "file_read", "arguments": json.dumps({"path": self.path})}
+            return tool_call("file_write", path=self.path, content=self.content)
+        return tool_call("file_read", path=self.path)
 
 
 @cache
@@ -63,14 +74,11 @@ def lay_out(workspace: Path, steps: list[Step]) -> None:
             (workspace / step.path).write_text(step.content)
 
 
-def check(workspace: Path, steps: list[Step], requests: int, last_request: str) -> None:
+def check(workspace: Path, steps: list[Step], last_request: str) -> None:
     """Raise unless every file is written and the model was last sent all that was read."""
-    if requests != len(steps) + 1:
-        raise RunFailed(f"expected {len(steps) + 1} model requests, found {requests}")
     messages = json.loads(last_request)["messages"]
     results = [json.dumps(message) for message in messages if message["role"] == "tool"]
-    if len(results) != len(steps):
-        raise RunFailed(f"expected {len(steps)} results in the last request, found {len(results)}")
+    expect("results in the last request", len(steps), len(results))
     for step, result in zip(steps, results, strict=True):
         if step.writes:
             file = workspace / step.path
