@@ -1,11 +1,12 @@
 """Where NAVA keeps its data, and which other places on this machine hold keys."""
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from nava.domain.files import portable
 
@@ -41,17 +42,37 @@ class FilePresence:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._gate = FileLock(folder / "gate")  # Held to take or remove a lock file.
 
     @contextmanager
     def claim(self, run: str) -> Iterator[bool]:
-        lock = FileLock(self._folder / f"{run}.lock")
-        try:
-            lock.acquire(timeout=CLAIM_WAIT_S, poll_interval=CLAIM_WAIT_S / 10)
-        except Timeout:
-            held = False
-        else:
-            held = True
+        lock, deadline = FileLock(self._folder / f"{run}.lock"), time.monotonic() + CLAIM_WAIT_S
+        while not (held := self._take(lock)) and time.monotonic() < deadline:
+            time.sleep(CLAIM_WAIT_S / 10)
         try:
             yield held
         finally:
+            if held:
+                self._drop(lock)
+
+    @contextmanager
+    def alone(self) -> Iterator[list[str]]:
+        """Keep every other process from claiming a run. Gives the claims that are held already."""
+        with self._gate:
+            live = []
+            for path in self._folder.glob("*.lock"):
+                if self._take(lock := FileLock(path)):
+                    self._drop(lock)
+                else:
+                    live.append(path.stem)
+            yield live
+
+    def _take(self, lock: BaseFileLock) -> bool:
+        with self._gate, suppress(Timeout):
+            lock.acquire(blocking=False)
+        return lock.is_locked
+
+    def _drop(self, lock: BaseFileLock) -> None:
+        with self._gate:
             lock.release()
+            Path(lock.lock_file).unlink(missing_ok=True)

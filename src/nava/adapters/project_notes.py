@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from nava.domain.errors import UsageError
 from nava.domain.files import portable
 
 FILE_NAME = "AGENTS.md"
@@ -20,6 +21,8 @@ def read_notes(root: Path, may_read: Callable[[str], bool]) -> dict[str, str]:
         if path.is_file() and path.is_relative_to(folders[top]) and may_read(str(path)):
             with path.open("rb") as file:
                 data = file.read(MAX_BYTES + 1)
+            if b"\0" in data:
+                raise UsageError(f"{path} is binary or UTF-16. Save it as UTF-8.")
             text = data[:MAX_BYTES].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
             cut = f"\n[Cut at {MAX_BYTES} bytes. Read the file for the rest.]"
             notes[portable(str(folder / FILE_NAME))] = text.strip() + cut * (len(data) > MAX_BYTES)

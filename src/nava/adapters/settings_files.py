@@ -1,5 +1,6 @@
 """The settings in force: defaults, the user's file, the workspace's, --config, and flags."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,16 +22,23 @@ def load_settings(
     config: Path | None,
     model_flags: Mapping[str, str | None],
     notice: Callable[[str], None],
+    recorded: Settings | None = None,
 ) -> Settings:
+    """A run that goes on keeps its `recorded` settings, and gains only rules that restrict it."""
     settings = Settings()
     if (home / FILE_NAME).exists():
         settings = overlay(settings, read_layer(home / FILE_NAME))
     own = workspace / FILE_NAME
     if own.is_file() and not (config and config.resolve() == own.resolve()):
         settings = overlay(settings, _tightening(settings, own, notice))
+    if recorded:
+        settings = overlay(recorded, {"policy": settings.policy.model_dump(exclude={"allow"})})
     if config:
         settings = overlay(settings, read_layer(config))
     flags = {key: value for key, value in model_flags.items() if value is not None}
+    provider, _, script = (flags.get("name") or settings.model.name or "").partition(":")
+    if provider == "script" and script:  # So that the run can go on from another folder.
+        flags["name"] = f"script:{os.path.abspath(os.path.expanduser(script))}"
     try:
         return overlay(settings, {"model": flags})
     except ValidationError as error:
@@ -44,8 +52,9 @@ def read_layer(path: Path) -> Layer:
     from nava.adapters.yaml_file import YamlFile
 
     file = YamlFile(path, MAX_BYTES)
-    data = {} if file.data is None else _without_nulls(file.data)
-    settings = file.validated(TypeAdapter(Settings), data, list(_keys(Settings)))
+    keys = list(_keys(Settings))
+    data = {} if file.data is None else _without_nulls(file.data, keys)
+    settings = file.validated(TypeAdapter(Settings), data, keys)
     return settings.model_dump(exclude_unset=True)
 
 
@@ -54,7 +63,12 @@ def overlay(settings: Settings, layer: Layer) -> Settings:
     merged = settings.model_dump()
     for section, values in layer.items():
         for key, value in values.items():
-            merged[section][key] = merged[section][key] + value if section == "policy" else value
+            if section == "policy":
+                known = merged[section][key]
+                value = known + tuple(
+                    rule for rule in value if Rule(**rule).model_dump() not in known
+                )
+            merged[section][key] = value
     return Settings.model_validate(merged)
 
 
@@ -77,10 +91,10 @@ def _tightening(settings: Settings, path: Path, notice: Callable[[str], None]) -
     return kept
 
 
-def _without_nulls(data: Any) -> Any:
+def _without_nulls(data: Any, keys: list[str]) -> Any:
     if not isinstance(data, dict):
         return data
-    return {key: _without_nulls(value) for key, value in data.items() if value is not None}
+    return {k: _without_nulls(v, keys) for k, v in data.items() if v is not None or k not in keys}
 
 
 def _keys(model: type[BaseModel]) -> Iterator[str]:

@@ -39,7 +39,7 @@ class YamlFile:
             elif "alias" in fault:
                 fault += " (put quotes around text that starts with *)"
             raise UsageError(f"{path}:{line}: not valid YAML: {fault}.") from error
-        except (yaml.YAMLError, ValueError) as error:
+        except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
             raise UsageError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from error
 
     def _check_shape(self, source: bytes) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nava.domain.conversation import Prompt, Reply, ToolCall
 from nava.domain.events import RunEnded
 from nava.projections.run import RunState
+from nava.projections.step import Step
 
 DECIDER_VERSION = 1  # Raise it when the same events can lead to another command.
 
@@ -31,14 +32,20 @@ class Remind(NamedTuple):
     text: str
 
 
-Command = AskModel | CallTools | Remind | RunEnded
+class Settle(NamedTuple):
+    step: Step
+
+
+Command = AskModel | CallTools | Remind | Settle | RunEnded
 
 
 def decide(state: RunState) -> Command:
     if state.spent.exhausted:
         return RunEnded(status="stopped", reason=state.spent.exhausted)
+    if state.unsettled:
+        return _settle(state.unsettled[0])
     if state.calls:
-        return _use_tools(state)
+        return _paused(state.turn) or CallTools(state.calls)
     if state.failures:
         return _retry(state)
     last = state.context.messages[-1]
@@ -47,12 +54,18 @@ def decide(state: RunState) -> Command:
     return AskModel(state.context.prompt())
 
 
-def _use_tools(state: RunState) -> Command:
-    for step in state.turn:
+def _settle(step: Step) -> Command:
+    if step.escalated:
+        return RunEnded(status="waiting", reason=f"Step {step.number} needs a look. {step.trouble}")
+    return _paused(step.remedies) or Settle(step)
+
+
+def _paused(steps: list[Step]) -> RunEnded | None:
+    for step in steps:
         if step.waiting and step.decided:
             why = step.decided.verdict.reason
             return RunEnded(status="waiting", reason=f"Step {step.number} needs approval. {why}")
-    return CallTools(state.calls)
+    return None
 
 
 def _retry(state: RunState) -> Command:

@@ -1,6 +1,6 @@
 """Carry out the decider's commands, through the gateway, until it is done."""
 
-from nava.agents.decider import AskModel, CallTools, Remind, decide
+from nava.agents.decider import AskModel, CallTools, Remind, Settle, decide
 from nava.domain.errors import LedgerError, NavaError
 from nava.domain.events import RunEnded, RunHalted
 from nava.domain.interrupt import Interrupted
@@ -16,7 +16,8 @@ def drive(gateway: Gateway) -> None:
     except LedgerError:
         raise  # Nothing can be recorded, so nothing more may happen.
     except (NavaError, OSError) as error:
-        ending = RunHalted(status="failed", reason=str(error).encode(errors="replace").decode())
+        reason = str(error).encode(errors="replace").decode()
+        ending = RunHalted(status="failed", reason=reason, lost_track=True)
     gateway.end(ending)
 
 
@@ -27,6 +28,8 @@ def _work(gateway: Gateway) -> RunEnded:
                 gateway.ask_model(prompt, delay_s)
             case CallTools(calls):
                 gateway.call_tools(calls)
+            case Settle():
+                gateway.settle()
             case Remind(text):
                 gateway.remind(text)
             case RunEnded() as ending:

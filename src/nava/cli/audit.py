@@ -31,6 +31,11 @@ def verify(checkpoint: str | None, as_json: bool) -> int:
 
 
 def print_verification(result: Verification) -> None:
+    if result.ok and not result.events:
+        say(
+            "There is no ledger here yet, so nothing was verified. Is NAVA_HOME right?", fg="yellow"
+        )
+        return
     if result.ok:
         say(f"Verified {counted(result.events, 'event')}. Root: {result.root}", fg="green")
         return

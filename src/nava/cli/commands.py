@@ -6,12 +6,12 @@ from nava import __version__
 from nava.cli.audit import audit
 from nava.cli.demo import demo
 from nava.cli.history import diff, rebuild, replay, runs, show
-from nava.cli.run import run
-from nava.cli.undo import undo
+from nava.cli.run import fork, resume, run
+from nava.cli.undo import gc, redo, undo
 
 
 @click.group(
-    commands=[run, runs, show, diff, undo, replay, audit, rebuild, demo],
+    commands=[run, resume, fork, runs, show, diff, undo, redo, replay, gc, audit, rebuild, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="nava %(version)s")

@@ -1,6 +1,7 @@
 """Commands that read past runs: runs, show, diff, replay and rebuild."""
 
 import sys
+from contextlib import nullcontext
 from datetime import datetime
 from typing import Any
 
@@ -16,18 +17,19 @@ from nava.cli.terminal import (
     json_option,
     one_line,
     print_json,
+    run_argument,
     say,
+    signals_to,
     warn,
 )
 from nava.domain import git
 from nava.domain.files import Change
 from nava.domain.reports import Replay
-from nava.projections.run import Step
+from nava.projections.step import Step
 
 SHOWN_CHANGES = 8
+SHOWN_DIFFERENCES = 20
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-
-run_argument = click.argument("run", default="latest")
 
 
 @click.command()
@@ -56,15 +58,20 @@ def runs(limit: int | None, as_json: bool) -> None:
 @json_option
 def show(run: str, as_json: bool) -> None:
     """Show a run's steps: what was asked, decided and changed."""
-    with Nava() as nava:
+    with Nava(observer=Progress()) as nava:
         state = nava.state(run)
     summary = state.summary()
     if as_json:
         print_json(summary.model_dump() | {"calls": [_call_json(step) for step in state.steps]})
         return
-    say(closing_line(summary) + " It was undone." * summary.undone, bold=True)
+    head = state.history.head
+    undone = f" It was undone{f' after step {head}' * bool(head)}." * summary.undone
+    freed = " Its snapshots have been freed." * bool(state.history.freed)
+    say(closing_line(summary) + undone + freed, bold=True)
     say(f"Objective  {summary.objective}\nWorkspace  {summary.workspace}")
     say(f"Model      {summary.model}" + " (scripted)" * summary.model.startswith("script:"))
+    if parent := summary.forked_from:
+        say(f"Forked     from run {parent.run} at step {parent.step}")
     for step in state.steps:
         _show_step(step)
     if summary.answer:
@@ -83,6 +90,7 @@ def _call_json(step: Step) -> dict[str, Any]:
         "reason": step.decided.verdict.reason if step.decided else "",
         "answered_by": step.answered.by if step.answered else None,
         "sandbox": step.decided.facts.sandbox if step.decided else None,
+        "compensates": step.compensates or None,
         "output": step.receipt.output if step.receipt else "",
     }
 
@@ -92,6 +100,10 @@ def _show_step(step: Step) -> None:
     ruling = f"{step.decision or '':<5}  {step.outcome:<11}"
     say("\n" * (step.number == 1) + f"{step.number:>4}  {ruling}  {headline(step.call)}", fg=colour)
     details = [step.decided.verdict.reason] if step.decided else []
+    details += [
+        step.trouble,
+        f"It compensates for step {step.compensates}." * bool(step.compensates),
+    ]
     if step.answered:
         details.append(f"{'Approved' if step.approved else 'Refused'} by {step.answered.by}.")
     details += [f"{change.verb} {change.path}" for change in step.changes[:SHOWN_CHANGES]]
@@ -108,7 +120,7 @@ def _show_step(step: Step) -> None:
 @json_option
 def diff(run: str, as_json: bool) -> None:
     """Print a run's net changes to files, as a patch."""
-    with Nava() as nava:
+    with Nava(observer=Progress()) as nava:
         if as_json:
             print_json([_change_json(change, patch) for change, patch in nava.diff(run)])
         else:
@@ -142,14 +154,23 @@ def print_diff(nava: Nava, run: str) -> None:
 @click.command()
 @run_argument
 @click.option("--config", metavar="FILE", help="Judge the run with these settings added.")
+@click.option("--execute", is_flag=True, help="Also run its tools again, in a scratch copy.")
 @json_option
-def replay(run: str, config: str | None, as_json: bool) -> int:
+def replay(run: str, config: str | None, execute: bool, as_json: bool) -> int:
     """Run a run's decisions again over its record, with no network and no effect."""
-    with Nava() as nava:
-        result = nava.replay(run, config)
+    with Nava() as nava, signals_to(nava.interrupt) if execute else nullcontext():
+        result = nava.replay(run, config, execute=execute)
     if as_json:
-        divergence = result.divergence and result.divergence._asdict()
-        print_json({"identical": result.identical, **result._asdict(), "divergence": divergence})
+        print_json(
+            {
+                "identical": result.identical,
+                "steps": result.steps,
+                "divergence": result.divergence and result.divergence._asdict(),
+                "divergences": [found._asdict() for found in result.divergences],
+                "files": result.files and [found._asdict() for found in result.files],
+                "notes": result.notes,
+            }
+        )
     else:
         print_replay(result)
     return 0 if result.identical else 1
@@ -158,11 +179,19 @@ def replay(run: str, config: str | None, as_json: bool) -> int:
 def print_replay(result: Replay) -> None:
     for note in result.notes:
         say(f"Note: {note}", fg="yellow")
-    if found := result.divergence:
-        say(f"The replay differs at step {found.step}.", fg="red")
-        say(f"  Recorded: {one_line(found.recorded, 600)}\n  Now:      {one_line(found.now, 600)}")
-    else:
-        say(f"Identical: all requests and verdicts of {counted(result.steps, 'step')}.", fg="green")
+    found = [(f"The replay differs at step {each.step}.", each) for each in result.divergences]
+    paths = [
+        (f"{one_line(each.path)} differs from step {each.step} on.", each)
+        for each in result.files or ()
+    ]
+    for heading, (*_, recorded, now) in (*found, *paths)[:SHOWN_DIFFERENCES]:
+        say(heading, fg="red")
+        say(f"  Recorded: {one_line(str(recorded), 600)}\n  Now:      {one_line(str(now), 600)}")
+    if (more := len(found) + len(paths) - SHOWN_DIFFERENCES) > 0:
+        say(f"And {more:,} more; --json lists all.", fg="red")
+    if result.identical:
+        what = "all requests and verdicts" + ", and the resulting files," * (result.files == ())
+        say(f"Identical: {what} of {counted(result.steps, 'step')}.", fg="green")
 
 
 @click.command()

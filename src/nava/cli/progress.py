@@ -9,6 +9,7 @@ import click
 
 from nava.cli.terminal import counted, headline, one_line, print_json, safe
 from nava.domain import events as e
+from nava.domain.files import listed
 from nava.domain.ports import Observer
 
 SHOWN_LINES = 4
@@ -51,16 +52,20 @@ class Progress(Observer):
                 self._finished(event)
             case e.ModelFailed(retryable=True):
                 self.notice(event.error)
-            case e.RunStarted():
+            case e.RunStarted() | e.RunResumed():
                 model = event.settings.model.name or ""
                 label = " (scripted replies, not a real model)" * model.startswith("script:")
-                self._line(f"Run {record.run} with {model}{label}", dim=True)
+                goes_on = " goes on" * isinstance(event, e.RunResumed)
+                self._line(f"Run {record.run}{goes_on} with {model}{label}", dim=True)
+            case e.WorkspaceChanged(uncertain=True) if event.changes:
+                paths = one_line(listed([change.path for change in event.changes], SHOWN_LINES))
+                self._line(f"Changed, by the run or by you: {paths}", dim=True)
             case e.RunEnded() | e.RunHalted():
                 self._end_line()
 
     def _announce(self, step: int) -> None:
         if step != self._shown_step:
-            self._line(f"[{step}] {self._calls.get(step, '')}", bold=True)
+            self._line(f"[{step}] {self._calls.get(step, 'from before the stop')}", bold=True)
             self._shown_step = step
 
     def _finished(self, receipt: e.CallFinished) -> None:

@@ -1,8 +1,9 @@
-"""nava run"""
+"""Commands that drive an agent: run, resume and fork."""
 
 import getpass
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,44 +12,92 @@ import click
 from nava.app import Nava
 from nava.cli import terminal
 from nava.cli.progress import Progress
-from nava.cli.terminal import counted, json_option, say, warn
+from nava.cli.terminal import counted, json_option, run_argument, say, warn
+from nava.domain.files import listed
 from nava.domain.ports import Answer, Approver, Question
 from nava.domain.reports import Summary
 
 EXIT_CODES = {"done": 0, "failed": 1, "waiting": 3, "stopped": 4, "interrupted": 130}
 
+agent_options = terminal.together(
+    click.option("--model", metavar="PROVIDER:NAME", help="compat:NAME or script:FILE."),
+    click.option("--base-url", metavar="URL", help="An OpenAI-compatible server."),
+    click.option("--api-key-env", metavar="NAME", help="The variable with its key. [NAVA_API_KEY]"),
+    click.option("--config", metavar="FILE", help="More settings, over all other files."),
+    click.option(
+        "--on-ask",
+        type=click.Choice(["pause", "deny"]),
+        help="What to do when a call needs a person. [ask at a terminal, else pause]",
+    ),
+    click.option(
+        "--events", is_flag=True, help="Print each event as a line of JSON, as it happens."
+    ),
+    json_option,
+)
+
 
 @click.command()
 @click.argument("objective")
-@click.option("--model", metavar="PROVIDER:NAME", help="compat:NAME or script:FILE.")
-@click.option("--base-url", metavar="URL", help="An OpenAI-compatible server.")
-@click.option("--api-key-env", metavar="NAME", help="The variable with its key. [NAVA_API_KEY]")
 @click.option("--workspace", metavar="DIR", default=".", help="The folder to work in. [.]")
-@click.option("--config", metavar="FILE", help="More settings, over all other files.")
-@click.option(
-    "--on-ask",
-    type=click.Choice(["pause", "deny"]),
-    help="What to do when a call needs a person. [ask at a terminal, else pause]",
-)
-@click.option("--events", is_flag=True, help="Print each event as a line of JSON, as it happens.")
-@json_option
-def run(
-    objective: str, workspace: str, on_ask: str | None, events: bool, as_json: bool, **flags: Any
-) -> int:
+@click.option("--continue", "earlier", metavar="RUN", help="Add a turn to this run, in its folder.")
+@agent_options
+def run(objective: str, earlier: str | None, **options: Any) -> int:
     """Give the agent a task in this folder."""
+    if earlier is None:
+        return _drive(lambda nava: nava.run(objective), **options)
+    return _drive(lambda nava: nava.resume(earlier, objective), **options)
+
+
+@click.command()
+@run_argument
+@agent_options
+def resume(run: str, **options: Any) -> int:
+    """Carry on after a crash, an interrupt, an outage or a pause.
+
+    The run keeps its own model and settings, unless you give others.
+    """
+    return _drive(lambda nava: nava.resume(run), **options)
+
+
+@click.command()
+@click.argument("run")
+@click.argument("objective", required=False)
+@click.option("--at", "step", metavar="STEP", type=int, required=True, help="0 is the start.")
+@click.option("--into", metavar="DIR", required=True, help="A new or empty folder.")
+@agent_options
+def fork(run: str, objective: str | None, step: int, into: str, **options: Any) -> int:
+    """Copy a run's files and conversation, as they were after a step, to a new run.
+
+    With OBJECTIVE, the new run goes on at once. Otherwise use `resume` or `run --continue`.
+    """
+
+    def make(nava: Nava) -> Summary:
+        summary, missing = nava.fork(run, step, into, objective)
+        if missing:
+            warn(f"Not copied, since they have no snapshot: {listed(missing)}", fg="yellow")
+        return summary
+
+    return _drive(make, **options)
+
+
+def _drive(
+    act: Callable[[Nava], Summary], on_ask: str | None, events: bool, as_json: bool, **flags: Any
+) -> int:
     if events and as_json:
         raise click.UsageError("Choose one of --events and --json.")
-    watching = Progress(events=events)
     with (
-        Nava(workspace, approver=approver(on_ask), observer=watching, **flags) as nava,
+        Nava(approver=approver(on_ask), observer=Progress(events=events), **flags) as nava,
         terminal.signals_to(nava.interrupt),
     ):
-        summary = nava.run(objective)
+        summary = act(nava)
     if as_json:
         terminal.print_json(summary.model_dump())
     elif summary.answer and not events and not (sys.stdout.isatty() and sys.stderr.isatty()):
         say(summary.answer)  # At a terminal, it has just been streamed.
     warn(closing_line(summary), dim=summary.status == "done")
+    if summary.status != "done":
+        more = " --config FILE, with a larger budget" * (summary.status == "stopped")
+        warn(f"To go on: nava resume {summary.run_id}{more}", dim=True)
     return EXIT_CODES[summary.status]
 
 
@@ -66,9 +115,8 @@ def approver(on_ask: str | None) -> Approver:
 
 
 def ask_at_terminal(question: Question) -> Answer | None:
-    warn(
-        f"\nStep {question.step} needs your approval: {question.call.tool}", fg="yellow", bold=True
-    )
+    needs = "needs a look" if question.afterwards else "needs your approval"
+    warn(f"\nStep {question.step} {needs}: {question.call.tool}", fg="yellow", bold=True)
     for name, value in terminal.arguments_of(question.call).items():
         text = value if isinstance(value, str) else json.dumps(value)
         warn(f"  {name}: " + text.replace("\n", "\n    | "))
@@ -77,8 +125,9 @@ def ask_at_terminal(question: Question) -> Answer | None:
         import termios
 
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed earlier is no answer to this.
+    asked = "The run goes on. May the agent try it again?" if question.afterwards else "Allow it?"
     try:
-        approved = click.confirm("Allow it?", default=False, err=True)
+        approved = click.confirm(asked, default=False, err=True)
     except click.Abort:
         return None
     return Answer(approved, by=_user())

@@ -4,8 +4,9 @@ import json
 import re
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import click
@@ -19,6 +20,12 @@ from nava.domain.interrupt import Interrupt
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udcff]")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+run_argument = click.argument("run", default="latest")
+
+
+def together(*parameters: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several of click's decorators as one."""
+    return lambda command: reduce(lambda f, parameter: parameter(f), reversed(parameters), command)
 
 
 def safe(text: str) -> str:
@@ -53,9 +60,11 @@ def counted(number: int, noun: str) -> str:
 def arguments_of(call: ToolCall) -> Any:
     """A call's arguments as data or, if they are not JSON, as the text that they were."""
     try:
-        return from_json(call.arguments or "{}", allow_inf_nan=False)
+        arguments = from_json(call.arguments or "{}")
+        json.dumps(arguments, allow_nan=False)
     except ValueError:
         return call.arguments
+    return arguments
 
 
 def headline(call: ToolCall) -> str:

@@ -54,6 +54,14 @@ class ToolResult(NamedTuple):
 Message = UserText | Reply | ToolResult
 
 
+def for_another_model(message: Message) -> Message:
+    """Without the opaque fields that only the server that sent them would take."""
+    if not isinstance(message, Reply):
+        return message
+    calls = tuple(call.model_copy(update={"echo": {}}) for call in message.calls)
+    return message.model_copy(update={"echo": {}, "calls": calls})
+
+
 class Prompt(NamedTuple):
     system: str
     tools: Sequence[ToolSpec]

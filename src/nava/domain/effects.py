@@ -21,10 +21,19 @@ class Effects(Value):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     command: bool = False
+    job: bool = False  # It reads, awaits or stops a background job.
+    irreversible: str = ""  # What it does that no snapshot can take back, as in "sends a mail".
 
     @property
     def changes_files(self) -> bool:
         return self.command or bool(self.writes)
+
+    @property
+    def only_reads(self) -> bool:
+        return not (self.changes_files or self.job or self.irreversible)
+
+
+NO_EFFECTS = Effects()
 
 
 class Place(Value):
@@ -41,6 +50,13 @@ class Facts(Value):
     elapsed_s: float
     places: dict[str, Place] = {}
     sandbox: str | None = None  # What would confine the call's command.
+
+
+def unseen_effects(effects: Effects, facts: Facts) -> list[str]:
+    """What a call sets out to do beyond the workspace, where NAVA can neither look nor undo."""
+    written = (facts.places[path] for path in effects.writes)
+    outside = [f"can change {place.path}" for place in written if place.zone == "outside"]
+    return [effects.irreversible, *outside] if effects.irreversible else outside
 
 
 class Verdict(Value):

@@ -1,5 +1,7 @@
 """Failures that NAVA expects. Each message names the cause and what to do next."""
 
+from nava.domain.conversation import Usage
+
 
 class NavaError(Exception):
     """Something failed for a reason that a person can act on."""
@@ -24,3 +26,4 @@ class ModelError(NavaError):
         super().__init__(message)
         self.retryable = retryable
         self.retry_after_s = retry_after_s
+        self.usage: Usage | None = None  # What the attempt cost all the same.

@@ -6,7 +6,7 @@ old events their old meaning; any other change needs a new version.
 
 from typing import ClassVar, Literal, NamedTuple
 
-from nava.domain.conversation import Reply, ToolCall, ToolSpec, Usage
+from nava.domain.conversation import Message, Reply, ToolCall, ToolSpec, Usage
 from nava.domain.effects import Effects, Facts, Lock, Outcome, Verdict
 from nava.domain.files import Change
 from nava.domain.settings import Settings
@@ -53,6 +53,11 @@ class RestoreAccepted(Event, name="ledger.restore_accepted"):
 # A run
 
 
+class Lineage(Value):
+    run: str
+    step: int
+
+
 class RunStarted(Event, name="run.started"):
     """Holds all that the run depends on, so that it replays alone."""
 
@@ -63,6 +68,15 @@ class RunStarted(Event, name="run.started"):
     tools: tuple[ToolSpec, ...]
     decider_version: int
     gateway_version: int
+    # A fork has its own copy of what it inherits.
+    forked_from: Lineage | None = None
+    conversation: tuple[Message, ...] = ()
+    seen: dict[str, str] = {}
+
+
+class RunResumed(Event, name="run.resumed"):
+    settings: Settings
+    objective: str = ""  # The user's next turn, if there is one.
 
 
 class RunEnded(Event, name="run.ended"):
@@ -78,9 +92,16 @@ class RunHalted(Event, name="run.halted"):
 
     status: Status
     reason: str
+    lost_track: bool = False  # Files may have changed in ways that were not recorded.
 
 
 class AgentReminded(Event, name="agent.reminded"):
+    text: str
+
+
+class AgentTold(Event, name="agent.told"):
+    """News from NAVA. The model reads it once the calls in hand have their results."""
+
     text: str
 
 
@@ -102,6 +123,7 @@ class ModelFailed(Event, name="model.failed"):
     error: str
     retryable: bool
     retry_after_s: float
+    usage: Usage | None = None  # If the server had begun to answer.
 
 
 # A tool call
@@ -110,6 +132,7 @@ class ModelFailed(Event, name="model.failed"):
 class CallRequested(Event, name="call.requested"):
     step: int
     call: ToolCall
+    compensates: int = 0  # The failed step that this makes up for. Otherwise the model asked.
 
 
 class CallDecided(Event, name="call.decided"):
@@ -140,20 +163,59 @@ class CallFinished(Event, name="call.finished"):
     saw: dict[str, str] = {}  # The version of each file that the model now knows.
     changes: tuple[Change, ...] = ()
     taken_back: tuple[Change, ...] = ()  # Changes that the gateway reverted at once.
+    unsettled: str = ""  # Why the run cannot just go on. It goes to the next field, or a person.
+    compensation: ToolCall | None = None
+
+
+class CallEscalated(Event, name="call.escalated"):
+    """An unsettled call was put to a person."""
+
+    step: int
+
+
+class CallSettled(Event, name="call.settled"):
+    step: int
+    by: str
+
+
+# A background job, which is named by the step that started it
+
+
+class JobStarted(Event, name="job.started"):
+    step: int
+
+
+class JobEnded(Event, name="job.ended"):
+    """All that it wrote has been recorded."""
+
+    step: int
+    exit_code: int
+    unread_output: str  # A content name, if there was any.
 
 
 # The workspace
 
 
 class WorkspaceCaptured(Event, name="workspace.captured"):
+    """The files as a process found them when it took up the run."""
+
     tree: str  # The content name of the root folder's listing.
     files: int
 
 
 class WorkspaceChanged(Event, name="workspace.changed"):
-    """Someone else changed these paths between calls."""
+    """These paths changed between calls."""
 
     changes: tuple[Change, ...]
+    uncertain: bool = False  # The run may have done it. Otherwise it was someone else.
+    taken_back: tuple[Change, ...] = ()
+
+
+class SnapshotsFreed(Event, name="workspace.freed"):
+    """The run's files up to here are no longer kept, so it cannot be undone or forked."""
+
+
+# Undo and redo
 
 
 class UndoStarted(Event, name="undo.started"):
@@ -161,9 +223,18 @@ class UndoStarted(Event, name="undo.started"):
 
 
 class UndoPlanned(Event, name="undo.planned"):
+    """From here on the undo will be finished, if need be by the next process."""
+
+    redo: bool
+    head: int  # The last step whose changes will be in place.
+    moment: int  # How far back in the run's edits it reaches.
+    forced: bool
     changes: tuple[Change, ...]
+    overwritten: tuple[str, ...]  # Where someone else's work gives way.
+    closed_folders: dict[str, int]  # The modes of folders that are opened up on the way.
 
 
 class UndoFinished(Event, name="undo.finished"):
     applied: bool
     reason: str = ""
+    changes: tuple[Change, ...] | None = None  # What really changed, if that is not the plan.

@@ -1,7 +1,7 @@
 """The state of a path, and changes to it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from blake3 import blake3
@@ -36,6 +36,10 @@ class Change(NamedTuple):
         return "added" if self.before is None else "removed" if self.after is None else "changed"
 
 
+Tree = dict[str, Entry]
+"""Every path below a root."""
+
+
 def is_a(kind: str, entry: Entry | None) -> bool:
     return entry is not None and entry.kind == kind
 
@@ -46,6 +50,23 @@ def net(changes: Iterable[Change]) -> list[Change]:
     for change in changes:
         spans[change.path] = spans.get(change.path, change)._replace(after=change.after)
     return [span for _, span in sorted(spans.items()) if span.before != span.after]
+
+
+def differences(old: Tree, new: Tree) -> list[Change]:
+    paths = {path for path, _ in old.items() ^ new.items()}
+    return [Change(path, old.get(path), new.get(path)) for path in sorted(paths)]
+
+
+def advance(tree: Tree, changes: Iterable[Change]) -> None:
+    for path, _, after in changes:
+        if after:
+            tree[path] = after
+        else:
+            tree.pop(path, None)
+
+
+def listed(paths: Sequence[str], most: int = 10) -> str:
+    return ", ".join(paths[:most]) + f" and {len(paths) - most} more" * (len(paths) > most)
 
 
 def content_name(data: bytes) -> str:

@@ -1,7 +1,10 @@
-"""Path patterns, written as in .gitignore."""
+"""Path patterns, written as in .gitignore, with {a,b} for alternatives."""
 
+import re
 from collections.abc import Callable
 from functools import cache
+
+MAX_ALTERNATIVES = 256
 
 
 @cache
@@ -11,9 +14,21 @@ def matcher(*patterns: str) -> Callable[[str], bool]:
         return lambda _: False
     from pathspec import PathSpec  # Most runs have no patterns.
 
-    spec = PathSpec.from_lines("gitignore", [_anchored(pattern) for pattern in patterns])
+    spec = PathSpec.from_lines(
+        "gitignore", [_anchored(p) for each in patterns for p in _expanded(each)]
+    )
     return spec.match_file
 
 
 def _anchored(pattern: str) -> str:
     return pattern[1:] if pattern.startswith("./") else pattern
+
+
+def _expanded(pattern: str) -> list[str]:
+    patterns = [pattern]
+    while braces := re.search(r"{([^{}]*,[^{}]*)}", patterns[0]):
+        before, after = patterns[0][: braces.start()], patterns.pop(0)[braces.end() :]
+        patterns += [before + choice + after for choice in braces[1].split(",")]
+        if len(patterns) > MAX_ALTERNATIVES:
+            raise ValueError(f"the pattern has over {MAX_ALTERNATIVES} alternatives")
+    return patterns

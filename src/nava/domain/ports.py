@@ -8,7 +8,7 @@ from typing import BinaryIO, Literal, NamedTuple, Protocol
 from nava.domain.conversation import Prompt, Reply, ToolCall, Usage
 from nava.domain.effects import Place
 from nava.domain.events import Record, WorkspaceCaptured
-from nava.domain.files import Change, Entry
+from nava.domain.files import Change, Entry, Tree
 
 
 class Model(Protocol):
@@ -50,7 +50,7 @@ class Workspace(Protocol):
     def captured(self) -> WorkspaceCaptured:
         """Wait for the first capture. All that follows needs it, except `locate` for reading."""
 
-    def finish(self) -> WorkspaceCaptured | None:
+    def finish(self, *, at_once: bool = False) -> WorkspaceCaptured | None:
         """Stop looking. Gives the first capture, unless that is still far from done."""
 
     def protects(self, path: str) -> bool:
@@ -67,9 +67,19 @@ class Workspace(Protocol):
         `thorough` checks every file, even if the system reports that few have changed.
         """
 
+    def keep(self, paths: Iterable[str]) -> None:
+        """Snapshot these paths even though the store is full."""
+
     def entry(self, path: str) -> Entry | None: ...
 
+    def holds(self, path: str, entry: Entry | None) -> bool:
+        """Whether the path is in this state, which may have been recorded with no snapshot."""
+
+    def tree(self) -> Tree: ...
+
     def names(self, folder: str) -> list[str]: ...
+
+    def below(self, folder: str) -> list[str]: ...
 
     def find(self, matches: Callable[[str], bool]) -> list[str]:
         """The topmost paths that match. A folder is offered with a trailing slash."""
@@ -80,7 +90,7 @@ class Workspace(Protocol):
     def channels(self) -> list[str]:
         """Sockets, pipes and devices: ways out that a read-only mount would leave open."""
 
-    def apply(self, changes: Sequence[Change]) -> None:
+    def apply(self, changes: Sequence[Change], *, durably: bool = False) -> None:
         """Bring each path from its `before` to its `after`."""
 
 
@@ -92,11 +102,28 @@ class Confinement(NamedTuple):
     writable: Sequence[str] = ()
 
 
+Ending = Literal["exited", "timed_out", "interrupted"]
+
+
 class CommandResult(NamedTuple):
     output: str
-    exit_code: int
-    ending: Literal["exited", "timed_out", "interrupted"]
+    exit_code: int | None  # None for a job that is still running.
+    ending: Ending
     sandboxed: bool
+
+
+class Command(Protocol):
+    """A command that has been started."""
+
+    def wait(self, timeout_s: float) -> Ending: ...
+
+    def exited(self) -> bool: ...
+
+    def stop(self) -> int:
+        """End all its processes, and give its exit code. It can be called again."""
+
+    def read(self) -> str:
+        """Its output since the last call."""
 
 
 class Sandbox(Protocol):
@@ -104,8 +131,8 @@ class Sandbox(Protocol):
     def name(self) -> str | None:
         """None if it confines nothing."""
 
-    def run(self, command: str, confinement: Confinement, timeout_s: float) -> CommandResult:
-        """Run a command in the workspace. No process of it outlives the call."""
+    def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
+        """Start a command in the workspace. With `serving`, later ones can reach its ports."""
 
 
 class Presence(Protocol):
@@ -119,6 +146,7 @@ class Question(NamedTuple):
     step: int
     call: ToolCall
     reason: str
+    afterwards: bool = False  # The call has run, badly. May the agent try it again?
 
 
 class Answer(NamedTuple):

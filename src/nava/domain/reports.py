@@ -1,9 +1,10 @@
 """What NAVA's operations report back."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nava.domain.conversation import Usage
-from nava.domain.events import Status
+from nava.domain.events import Lineage, Status
 from nava.domain.files import Change
 from nava.domain.value import Value
 
@@ -20,6 +21,7 @@ class Summary(Value):
     model: str
     started: str
     undone: bool
+    forked_from: Lineage | None
 
 
 class Divergence(NamedTuple):
@@ -28,10 +30,26 @@ class Divergence(NamedTuple):
     now: str
 
 
+class FileDifference(NamedTuple):
+    step: int  # Where the path first went another way.
+    path: str
+    recorded: str
+    now: str
+
+
 class Replay(NamedTuple):
     steps: int
-    divergence: Divergence | None
-    notes: tuple[str, ...]  # How this NAVA differs from the one that recorded the run.
+    divergences: tuple[Divergence, ...]  # Under other settings, each verdict that changes.
+    notes: tuple[str, ...]  # What qualifies the result, such as a tool that has changed since.
+    files: tuple[FileDifference, ...] | None = None  # If the tools were run again.
+
+    @property
+    def divergence(self) -> Divergence | None:
+        files = (
+            Divergence(step, f"{path}: {recorded}", f"{path}: {now}")
+            for step, path, recorded, now in self.files or ()
+        )
+        return min((*self.divergences, *files), key=lambda found: found.step, default=None)
 
     @property
     def identical(self) -> bool:
@@ -58,9 +76,33 @@ class Obstacle(NamedTuple):
     reason: str
 
 
-class Plan(NamedTuple):
-    """What an undo does."""
+class Lasting(NamedTuple):
+    """Something that a step did, and that no undo takes back."""
 
-    changes: list[Change]
-    conflicts: list[Obstacle]  # With any of these, nothing is changed.
-    left: list[Obstacle]  # What stays as it is, while the rest goes ahead.
+    step: int
+    reason: str
+
+
+@dataclass
+class Plan:
+    """What an undo or a redo does."""
+
+    changes: list[Change] = field(default_factory=list)
+    merged: set[str] = field(default_factory=set)  # Paths that keep someone else's edits.
+    overwritten: set[str] = field(default_factory=set)  # Paths that lose them, by force.
+    conflicts: list[Obstacle] = field(default_factory=list)  # With any, nothing is changed.
+    left: list[Obstacle] = field(default_factory=list)  # What stays, while the rest goes ahead.
+    lasting: list[Lasting] = field(default_factory=list)
+
+
+class Fork(NamedTuple):
+    run: Summary
+    missing: list[str]  # Paths that had no snapshot, and so were not copied.
+
+
+class Collection(NamedTuple):
+    """What `nava gc` does."""
+
+    freed_runs: list[str]
+    bytes_before: int
+    bytes_after: int

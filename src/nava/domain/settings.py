@@ -1,5 +1,7 @@
 """The shape of nava.yaml, and its defaults."""
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -15,6 +17,8 @@ Access = Literal["read", "write"]
 def _not_yes_or_no(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("expected a number")
+    if isinstance(value, str) and re.fullmatch(r"[\d.]+[eE]\d{1,2}", value):
+        return float(value)  # YAML reads 1e6 as text.
     return value
 
 
@@ -28,6 +32,13 @@ class ModelSettings(Value):
     api_key_env: str | None = None
     context_window: Count = 128_000
 
+    @field_validator("name", "base_url")
+    @classmethod
+    def _is_text(cls, text: str | None) -> str | None:
+        if text and not text.isprintable():
+            raise ValueError("it holds characters that cannot be printed")
+        return text
+
     @field_validator("base_url")
     @classmethod
     def _is_address(cls, url: str | None) -> str | None:
@@ -36,7 +47,7 @@ class ModelSettings(Value):
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("expected an address such as http://127.0.0.1:8080/v1")
-        if "@" in parts.netloc:
+        if "@" in parts.netloc or re.search(r"(?i)(key|token|secret|password|sig)=", parts.query):
             raise ValueError("the address is recorded, so it cannot hold a key; use api_key_env")
         return url
 
@@ -68,6 +79,8 @@ class Rule(Value):
         if pattern := self.read or self.write:
             if pattern.startswith(("!", "#", "~", "../")) or "\\" in pattern or pattern == ".":
                 raise ValueError("expected a pattern inside the workspace, such as secrets/**")
+            if pattern != pattern.strip() or pattern.count("[") != pattern.count("]"):
+                raise ValueError("the pattern has a stray space or bracket")
             matcher(pattern)
         return self
 
@@ -94,6 +107,13 @@ class Snapshots(Value):
 class SandboxSettings(Value):
     readable: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
+
+    @field_validator("readable")
+    @classmethod
+    def _are_absolute(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(os.path.isabs(path) or path.startswith("~") for path in paths):
+            raise ValueError("expected absolute paths, or ones that start with ~")
+        return paths
 
 
 class Settings(Value):

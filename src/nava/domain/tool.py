@@ -55,7 +55,13 @@ class ToolContext(Protocol):
 
     def full_output(self, step: int) -> str: ...
 
-    def run_command(self, command: str, timeout_s: float) -> CommandResult: ...
+    def run_command(self, command: str, timeout_s: float) -> CommandResult:
+        """No process of it outlives the call."""
+
+    def start_job(self, command: str) -> int:
+        """Run a command in the background until the run ends. Gives the job's number."""
+
+    def await_job(self, job: int, timeout_s: float, *, stop: bool = False) -> CommandResult: ...
 
 
 class Tool(Value):
@@ -68,6 +74,10 @@ class Tool(Value):
 
     @abstractmethod
     def run(self, context: ToolContext) -> Output: ...
+
+    def compensation(self) -> "Tool | None":
+        """The call that makes up for this one, if it is irreversible and fails."""
+        return None
 
     @classmethod
     def spec(cls) -> ToolSpec:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from nava.domain.effects import Effects, Facts
 from nava.domain.errors import ToolError
-from nava.domain.files import Change, native, within
+from nava.domain.files import Change, is_a, native, within
 from nava.domain.ports import CommandResult, Confinement
 from nava.domain.settings import Access, Rule, matching
 from nava.domain.tool import Output, Tool
+from nava.gateway import jobs
 from nava.gateway.kernel import Kernel
-from nava.projections.run import Step
+from nava.projections.step import Step
 
 MAX_OUTPUT_CHARS = 30_000
 NO_OUTPUT = Output("")
@@ -91,10 +92,26 @@ class Admission:
         return self.kernel.journal.content.get(receipt.full_output).decode()
 
     def run_command(self, command: str, timeout_s: float) -> CommandResult:
+        running = self.kernel.sandbox.start(command, self._confined())
+        try:
+            ending = running.wait(min(timeout_s, self.kernel.remaining_s()))
+        finally:
+            exit_code = running.stop()
+        return CommandResult(running.read(), exit_code, ending, self.facts.sandbox is not None)
+
+    def start_job(self, command: str) -> int:
+        jobs.start(self.kernel, self.step.number, command, self._confined(), self.granted)
+        return self.step.number
+
+    def await_job(self, job: int, timeout_s: float, *, stop: bool = False) -> CommandResult:
+        if not (self.effects.job or self.effects.command):
+            raise ToolError("This tool did not declare that it uses a job.")
+        return jobs.attend(self.kernel, job, timeout_s, stop=stop)
+
+    def _confined(self) -> Confinement:
         if not self.effects.command:
             raise ToolError("This tool did not declare that it runs a command.")
-        timeout_s = min(timeout_s, self.kernel.remaining_s())
-        return self.kernel.sandbox.run(command, self.confinement, timeout_s)
+        return self.confinement
 
 
 def output_limit(kernel: Kernel) -> int:
@@ -105,4 +122,8 @@ def output_limit(kernel: Kernel) -> int:
 def _found(call: Admission, rules: Sequence[Rule], access: Access) -> list[str]:
     if not any(getattr(rule, access) for rule in rules):
         return []
-    return call.kernel.workspace.find(matching(rules, access))
+    workspace = call.kernel.workspace
+    found = workspace.find(matching(rules, access))
+    links = (native(path) for path in found if is_a("link", workspace.entry(path)))
+    targets = (workspace.locate(link, writing=False) for link in links)
+    return found + [target.path for target in targets if target.zone == "workspace"]

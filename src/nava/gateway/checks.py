@@ -8,15 +8,14 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from nava.domain.conversation import ToolCall
-from nava.domain.effects import ALLOW, Decision, Effects, Facts, Verdict
+from nava.domain.effects import ALLOW, NO_EFFECTS, Decision, Effects, Facts, Verdict
 from nava.domain.globs import matcher
 from nava.domain.settings import Rule, matching
 from nava.domain.tool import Tool
 from nava.projections.run import RunState
+from nava.projections.step import Step
 
 GATEWAY_VERSION = 1  # Raise it when the same call and facts can get another verdict.
-
-NO_EFFECTS = Effects()
 
 
 class Case(NamedTuple):
@@ -24,10 +23,13 @@ class Case(NamedTuple):
 
     state: RunState
     facts: Facts
-    step: int = 0
-    tool: str = ""
+    step: Step | None = None
     effects: Effects = NO_EFFECTS
     problem: str = ""  # Why the call could not be parsed.
+
+    @property
+    def tool(self) -> str:
+        return self.step.call.tool if self.step else ""
 
 
 Objections = Iterator[tuple[Decision, str]]
@@ -60,6 +62,16 @@ def scope(case: Case) -> Objections:
         )
 
 
+def reversibility(case: Case) -> Objections:
+    if not (what := case.effects.irreversible):
+        return
+    if not any(fnmatchcase(case.tool, rule.tool) for rule in case.state.settings.policy.allow):
+        yield "ask", f"It {what}, which cannot be undone."
+    for step in case.state.steps:
+        if step.call.tool == case.tool and step.receipt and step.outcome == "unknown":
+            yield "ask", f"Step {step.number} may have done this already."
+
+
 def policy(case: Case) -> Objections:
     rules = case.state.settings.policy
     for rule in rules.deny:
@@ -72,7 +84,7 @@ def policy(case: Case) -> Objections:
 
 def budget(case: Case) -> Objections:
     limits, tokens = case.state.settings.budget, case.state.spent.tokens
-    if case.step > limits.max_steps:
+    if case.step and case.step.number > limits.max_steps:
         yield "deny", f"The run has used its {limits.max_steps} steps (budget.max_steps)."
     if tokens >= limits.max_tokens:
         yield (
@@ -86,7 +98,7 @@ def budget(case: Case) -> Objections:
 Check = Callable[[Case], Objections]
 
 # The budget comes first, so that calls that would be refused anyway still use it up.
-TOOL_CHECKS: Sequence[Check] = (budget, schema, scope, policy)
+TOOL_CHECKS: Sequence[Check] = (budget, schema, scope, reversibility, policy)
 MODEL_CHECKS: Sequence[Check] = (budget,)
 
 

@@ -6,11 +6,14 @@ from itertools import takewhile
 
 from nava.domain import events as e
 from nava.domain.conversation import Prompt, ToolCall
-from nava.domain.errors import ModelError
+from nava.domain.effects import NO_EFFECTS
+from nava.domain.errors import ModelError, NavaError
 from nava.domain.tool import Tool
-from nava.gateway.checks import MODEL_CHECKS, NO_EFFECTS, Case, judge, parse
+from nava.gateway import between, recovery
+from nava.gateway.checks import MODEL_CHECKS, Case, judge, parse
 from nava.gateway.kernel import Kernel
 from nava.gateway.pipeline import pass_through
+from nava.gateway.settlement import settle
 from nava.projections.run import RunState
 
 
@@ -26,6 +29,7 @@ class Gateway:
     def ask_model(self, prompt: Prompt, delay_s: float = 0) -> None:
         """One attempt. The request is durable before it is sent."""
         kernel, journal = self._kernel, self._journal
+        self._require_settled()
         kernel.interrupt.check()
         if delay_s:
             journal.commit()
@@ -45,7 +49,10 @@ class Gateway:
         except ModelError as error:
             journal.stage(
                 e.ModelFailed(
-                    error=str(error), retryable=error.retryable, retry_after_s=error.retry_after_s
+                    error=str(error),
+                    retryable=error.retryable,
+                    retry_after_s=error.retry_after_s,
+                    usage=error.usage,
                 )
             )
         else:
@@ -57,6 +64,7 @@ class Gateway:
         Calls that only read run side by side. One that changes files runs alone and in its turn,
         since those after it may depend on it.
         """
+        self._require_settled()
         for call in calls[len(self.state.turn) :]:
             self._journal.stage(e.CallRequested(step=len(self.state.steps) + 1, call=call))
         self._kernel.interrupt.check()
@@ -70,20 +78,48 @@ class Gateway:
             together += takewhile(lambda request: _only_reads(request[1]), pending)
         pass_through(self._kernel, together)
 
+    def settle(self) -> None:
+        self._kernel.interrupt.check()
+        settle(self._kernel, self.state.unsettled[0])
+
     def remind(self, text: str) -> None:
         self._journal.stage(e.AgentReminded(text=text))
 
+    def resume(self, resumed: e.RunResumed, news: str) -> None:
+        """Take up the run again. `news` is what the model has missed."""
+        kernel, journal, state = self._kernel, self._journal, self.state
+        stock = None
+        if state.lost_track:
+            recovery.take_stock(journal, kernel.workspace, kernel.interrupt)
+            stock = kernel.workspace.captured()
+        next_up = next((step for step in state.turn if step.receipt is None), None)
+        paused = next_up is not None and next_up.decision == "ask"
+        if resumed.objective or not paused or any(s.outcome == "unknown" for s in state.turn):
+            recovery.close_unstarted(journal)
+        if news:
+            journal.stage(e.AgentTold(text=news))
+        journal.stage(resumed)
+        if stock:
+            journal.stage(stock)
+        journal.commit()
+
     def end(self, ending: e.RunEnded | e.RunHalted) -> None:
-        kernel = self._kernel
-        if self.state.captured:
-            changes = kernel.workspace.look(thorough=True)
-            if changes:
-                self._journal.stage(e.WorkspaceChanged(changes=tuple(changes)))
-        if (captured := kernel.workspace.finish()) and not self.state.captured:
+        kernel, halted = self._kernel, isinstance(ending, e.RunHalted)
+        if self.state.captured and not getattr(ending, "lost_track", False):
+            between.observe_at_end(kernel)
+        if (captured := kernel.workspace.finish(at_once=halted)) and not self.state.captured:
             self._journal.stage(captured)
         self._journal.stage(ending)
         self._journal.commit(settle=True)
 
+    def close(self) -> None:
+        for job in self._kernel.jobs.values():
+            job.command.stop()
+
+    def _require_settled(self) -> None:
+        if self.state.unsettled:
+            raise NavaError(f"Step {self.state.unsettled[0].number} has to be settled first.")
+
 
 def _only_reads(parsed: Tool | str) -> bool:
-    return isinstance(parsed, str) or not parsed.effects().changes_files
+    return isinstance(parsed, str) or parsed.effects().only_reads

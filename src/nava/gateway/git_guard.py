@@ -9,38 +9,38 @@ from collections.abc import Iterator, Sequence
 from nava.domain import git
 from nava.domain.files import Change, Entry, is_a, join, split
 from nava.domain.ports import ContentStore, Workspace
+from nava.gateway.kernel import Kernel
 
 _INERT_SETTING = re.compile(
-    r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks"
+    r"core\.(repositoryformatversion|filemode|logallrefupdates|ignorecase|symlinks"
     r"|precomposeunicode|autocrlf)|user\.(name|email)|branch \".*\"\.(remote|merge)"
     r"|(extensions\.(objectformat|refstorage))|init\.defaultbranch|pull\.(rebase|ff)"
 )
-# A clone writes these. In a repository that exists, they could redirect the user's next push.
-_INERT_WHEN_NEW = re.compile(r"remote \".*\"\.(url|fetch|tagopt)")
+# A clone writes these. In a repository that exists, they could break it or redirect a push.
+_INERT_WHEN_NEW = re.compile(r"core\.bare|remote \".*\"\.(url|fetch|tagopt)")
 _SECTION = re.compile(r'\[([A-Za-z]+)( "[^"\\\]]*")?\]')
 _SETTING = re.compile(r'([A-Za-z]+) *= *([^"\\]*)')
 
 
-def control_changes(
-    changes: Sequence[Change], workspace: Workspace, content: ContentStore
-) -> list[Change]:
+def control_changes(changes: Sequence[Change], kernel: Kernel) -> list[Change]:
     """The changes to git's control files that are not plainly inert."""
+    workspace, content = kernel.workspace, kernel.journal.content
     suspects = {change.path: change for change in _newly_obeyed(changes, workspace)}
     suspects |= {c.path: c for c in changes if git.is_control(c.path, workspace.entry)}
+    found = [change for change in suspects.values() if not _inert(change, workspace, content)]
+    if not found:
+        return []
+    # A repository that is moved, or put aside and back, keeps the settings and hooks that it had.
     moved = {
-        (split(change.path)[1], change.before)
-        for change in changes
-        if change.after is None
-        and git.repository_of(change.path)
-        and git.is_control(change.path, lambda _: None)
-        and split(change.path)[1] != ".git"
+        (split(path)[1], before)
+        for edit in (changes, *(edit.changes for edit in kernel.state.history.edits))
+        for path, before, after in edit
+        if after is None
+        and git.repository_of(path)
+        and git.is_control(path, lambda _: None)
+        and split(path)[1] != ".git"
     }
-    return [
-        change
-        for change in suspects.values()
-        if not (change.before is None and (split(change.path)[1], change.after) in moved)
-        and not _inert(change, workspace, content)
-    ]
+    return [c for c in found if c.before or (split(c.path)[1], c.after) not in moved]
 
 
 def _newly_obeyed(changes: Sequence[Change], workspace: Workspace) -> Iterator[Change]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from nava.domain.errors import LedgerError
 from nava.domain.events import Event, RunHalted
 from nava.domain.interrupt import Interrupt
 from nava.domain.ports import Observer, Presence
@@ -11,7 +12,9 @@ from nava.projections.locks import LockHeld
 from nava.projections.run import RunState
 
 LOCK_POLL_S = 0.02
-PROCESS_DIED = RunHalted(status="interrupted", reason="Its process ended without warning.")
+PROCESS_DIED = RunHalted(
+    status="interrupted", reason="Its process ended without warning.", lost_track=True
+)
 
 
 class Journal:
@@ -27,6 +30,7 @@ class Journal:
         self._agent = agent
         self._presence = presence
         self._staged: list[Event] = []
+        self._failure: LedgerError | None = None
 
     def stage(self, event: Event) -> None:
         self.state.apply(self._agent, event)
@@ -54,9 +58,15 @@ class Journal:
                     time.sleep(LOCK_POLL_S)
 
     def _append(self, more: Sequence[Event], settle: bool = False) -> None:
-        records = self._ledger.append(
-            self.state.id, self._agent, [*self._staged, *more], settle=settle
-        )
+        if self._failure:  # Nobody knows whether that commit landed, so none may follow it.
+            raise self._failure
+        try:
+            records = self._ledger.append(
+                self.state.id, self._agent, [*self._staged, *more], settle=settle
+            )
+        except LedgerError as error:
+            self._failure = error
+            raise
         self._staged.clear()
         for event in more:
             self.state.apply(self._agent, event)

@@ -1,13 +1,13 @@
 """The parts that the gateway's steps work with."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from nava.domain.effects import Effects, Facts
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import Approver, Model, Sandbox, Workspace
+from nava.domain.ports import Answer, Approver, Command, Model, Question, Sandbox, Workspace
 from nava.domain.tool import Tool
 from nava.gateway.journal import Journal
 from nava.projections.run import RunState
@@ -16,8 +16,8 @@ from nava.projections.run import RunState
 class Clock:
     """Counts a run's working time. Time that a person takes to answer is free."""
 
-    def __init__(self) -> None:
-        self._zero = time.monotonic()
+    def __init__(self, elapsed_s: float) -> None:
+        self._zero = time.monotonic() - elapsed_s
 
     def elapsed_s(self) -> float:
         return round(time.monotonic() - self._zero, 3)
@@ -31,6 +31,14 @@ class Clock:
             self._zero += time.monotonic() - since
 
 
+@dataclass
+class Job:
+    command: Command
+    closed: set[str]  # The paths that it cannot change.
+    granted: Callable[[str], bool]
+    unread: str = ""  # What NAVA has to say to the model about it.
+
+
 @dataclass(frozen=True)
 class Kernel:
     journal: Journal
@@ -40,7 +48,8 @@ class Kernel:
     sandbox: Sandbox
     approver: Approver
     interrupt: Interrupt
-    clock: Clock = field(default_factory=Clock)
+    clock: Clock
+    jobs: dict[int, Job] = field(default_factory=dict)  # Until their end is recorded.
 
     @property
     def state(self) -> RunState:
@@ -61,7 +70,13 @@ class Kernel:
         return Facts(elapsed_s=self.clock.elapsed_s(), places=places, sandbox=sandbox)
 
     def await_capture(self) -> None:
-        if self.state.captured is None:
+        if not self.state.captured:
             with self.interrupt.allowed():
                 captured = self.workspace.captured()
             self.journal.stage(captured)
+
+    def ask_person(self, question: Question) -> Answer | None:
+        """The question is durable first. No lock is held while they think."""
+        self.journal.commit()
+        with self.clock.stopped(), self.interrupt.allowed():
+            return self.approver(question)

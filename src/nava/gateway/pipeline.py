@@ -10,16 +10,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nava.domain import events as e
-from nava.domain.effects import Lock, Outcome
+from nava.domain.conversation import ToolCall
+from nava.domain.effects import NO_EFFECTS, Lock, Outcome, unseen_effects
 from nava.domain.errors import LedgerError, NavaError
-from nava.domain.files import ROOT
+from nava.domain.files import ROOT, is_a, listed
 from nava.domain.ports import Question
 from nava.domain.tool import Output, Tool
+from nava.gateway import between
 from nava.gateway.admission import Admission, output_limit
-from nava.gateway.checks import NO_EFFECTS, TOOL_CHECKS, Case, declared, judge
+from nava.gateway.checks import TOOL_CHECKS, Case, declared, judge
 from nava.gateway.kernel import Kernel
 from nava.gateway.post_check import review
-from nava.projections.run import Step
+from nava.projections.step import Step
 
 MAX_THREADS = 8
 
@@ -39,9 +41,7 @@ def decide(kernel: Kernel, requests: Sequence[tuple[Step, Tool | str]]) -> Calls
     for step, parsed in requests:
         effects, problem = declared(parsed)
         facts = kernel.facts(effects or NO_EFFECTS)
-        case = Case(
-            kernel.state, facts, step.number, step.call.tool, effects or NO_EFFECTS, problem
-        )
+        case = Case(kernel.state, facts, step, effects or NO_EFFECTS, problem)
         verdict = judge(case, TOOL_CHECKS)
         kernel.journal.stage(
             e.CallDecided(step=step.number, effects=effects, facts=facts, verdict=verdict)
@@ -54,22 +54,20 @@ def decide(kernel: Kernel, requests: Sequence[tuple[Step, Tool | str]]) -> Calls
 
 
 def approve(kernel: Kernel, calls: Calls) -> Calls:
-    """Ask a person where the verdict says so. No lock is held while they think."""
+    """Ask a person where the verdict says so, unless they have answered already."""
     going = []
     for call in calls:
         step = call.step
-        if step.waiting and step.decided:
-            reason = step.decided.verdict.reason
-            kernel.journal.commit()
-            with kernel.clock.stopped(), kernel.interrupt.allowed():
-                answer = kernel.approver(Question(step.number, step.call, reason))
+        reason = step.decided.verdict.reason if step.decided else ""
+        if step.waiting:
+            answer = kernel.ask_person(Question(step.number, step.call, reason))
             if answer is None:
                 break
             kernel.journal.stage(e.CallAnswered(step=step.number, **answer._asdict()))
-            if not answer.approved:
-                _refuse(kernel, step, f"This needs approval, and did not get it. {reason}")
-                continue
-        going.append(call)
+        if step.decision == "ask" and not step.approved:
+            _refuse(kernel, step, f"This needs approval, and did not get it. {reason}")
+        else:
+            going.append(call)
     return going
 
 
@@ -83,8 +81,8 @@ def lock(kernel: Kernel, calls: Calls) -> Calls:
 def snapshot(kernel: Kernel, calls: Calls) -> Calls:
     """Make sure that the ledger holds what is about to be overwritten."""
     for call in calls:
-        if call.effects.changes_files and (changes := kernel.workspace.look(call.watched)):
-            kernel.journal.stage(e.WorkspaceChanged(changes=tuple(changes)))
+        if call.effects.changes_files:
+            between.observe(kernel, call.watched)
     kernel.journal.commit()
     return calls
 
@@ -116,6 +114,8 @@ def post_check(kernel: Kernel, calls: Calls) -> Calls:
     for call in calls:
         if call.effects.changes_files:
             review(call)
+        elif call.effects.job and kernel.jobs:
+            between.observe(kernel)
     return calls
 
 
@@ -123,6 +123,7 @@ def receipt(kernel: Kernel, calls: Calls) -> Calls:
     """Record the outcome, which releases the locks."""
     for call in calls:
         places, output = call.facts.places, call.output
+        unsettled = _damage(call) if output.failed else ""
         _finish(
             kernel,
             call.step,
@@ -131,6 +132,8 @@ def receipt(kernel: Kernel, calls: Calls) -> Calls:
             saw={places[path].path: name for path, name in output.saw.items()},
             changes=call.changes,
             taken_back=call.taken_back,
+            unsettled=unsettled,
+            compensation=_compensation(call) if unsettled else None,
         )
     return calls
 
@@ -168,6 +171,23 @@ def _run_body(call: Admission) -> None:
         call.output = Output(f"{error.strerror or error}: {error.filename or ''}", failed=True)
     except Exception as error:  # A broken tool fails its call, not the run.
         call.output = Output(f"The tool failed: {error!r}", failed=True)
+
+
+def _damage(call: Admission) -> str:
+    """What a failed call may have left behind that no rollback or undo can mend."""
+    lost = [c.path for c in call.changes if is_a("uncovered", c.before) and call.granted(c.path)]
+    reasons = unseen_effects(call.effects, call.facts)
+    reasons += [f"changed {listed(lost)} with no snapshot"] * bool(lost)
+    return f"It failed, and it {' and '.join(reasons)}, which cannot be undone." * bool(reasons)
+
+
+def _compensation(call: Admission) -> ToolCall | None:
+    try:
+        tool = call.tool.compensation()
+    except Exception:  # Then it goes to a person.
+        return None
+    name = f"compensation_{call.step.number}"
+    return ToolCall(id=name, tool=tool.name, arguments=tool.model_dump_json()) if tool else None
 
 
 def _refuse(kernel: Kernel, step: Step, reason: str) -> None:

@@ -1,38 +1,140 @@
-"""The gateway's way for an undo: lock, plan, record, apply, record."""
+"""The gateway's way for an undo or a redo: lock, plan, record, apply, record."""
 
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from nava.domain import events as e
 from nava.domain.effects import Lock
+from nava.domain.errors import NavaError
+from nava.domain.files import ROOT, Change, Entry, ancestors, is_a, listed, net, split
 from nava.domain.interrupt import Interrupt
 from nava.domain.ports import Workspace
 from nava.domain.reports import Plan
 from nava.gateway.journal import Journal
+from nava.gateway.recovery import take_stock
+from nava.projections.history import Route
+
+Opener = Callable[[], Workspace]
+Planner = Callable[[Workspace], tuple[Route | None, Plan]]
 
 
 def restore(
-    journal: Journal, workspace: Workspace, interrupt: Interrupt, make_plan: Callable[[], Plan]
+    journal: Journal, opener: Opener, interrupt: Interrupt, planner: Planner, *, forced: bool
 ) -> Plan:
-    lock = Lock(path=journal.state.started.workspace, exclusive=True)
-    journal.commit_locking([e.UndoStarted(locks=(lock,))], interrupt)
-    finished = e.UndoFinished(applied=False, reason="It did not finish.")
-    try:
-        with interrupt.allowed():
-            workspace.captured()
-        plan = make_plan()
-        if plan.conflicts:
-            finished = e.UndoFinished(applied=False, reason="Files have changed since the run.")
+    with _locked(journal, opener, interrupt) as workspace:
+        take_stock(journal, workspace, interrupt)
+        route, plan = planner(workspace)
+        if route is None or plan.conflicts:
             return plan
         for change in plan.changes:  # Find damage now, and not with half of the files restored.
+            interrupt.check()
             if change.after and change.after.kind == "file":
                 for _ in journal.content.stream(change.after.content):
                     pass
-        journal.stage(e.UndoPlanned(changes=tuple(plan.changes)))
+        journal.stage(
+            e.UndoPlanned(
+                **route._asdict(),
+                forced=forced,
+                changes=tuple(plan.changes),
+                overwritten=tuple(sorted(plan.overwritten)),
+                closed_folders=_closed_folders(plan.changes, workspace),
+            )
+        )
         journal.commit()
-        workspace.apply(plan.changes)
-        finished = e.UndoFinished(applied=True)
+        if raced := [change.path for change in _look_at(plan.changes, workspace)]:
+            reason = f"{listed(raced)} changed just now, so nothing was touched. Try again."
+            journal.stage(e.UndoFinished(applied=False, reason=reason, changes=()))
+            raise NavaError(reason)
+        _apply(journal, workspace, plan.changes, done=())
+        journal.stage(e.UndoFinished(applied=True))
         return plan
+
+
+def finish(
+    journal: Journal, opener: Opener, interrupt: Interrupt, plan: e.UndoPlanned
+) -> list[str]:
+    """Carry out the rest of a plan whose process died. Gives the paths that had to be left."""
+    with _locked(journal, opener, interrupt) as workspace:
+        with interrupt.allowed():
+            workspace.captured()
+        workspace.keep(change.path for change in plan.changes)
+        done, rest, left = _progress(plan, workspace)
+        _apply(journal, workspace, rest, done)
+        reached = tuple(change for change in plan.changes if change.path not in left)
+        journal.stage(e.UndoFinished(applied=True, changes=reached if left else None))
+        return sorted(left)
+
+
+@contextmanager
+def _locked(journal: Journal, opener: Opener, interrupt: Interrupt) -> Iterator[Workspace]:
+    """The files are first looked at once the lock is held."""
+    lock = Lock(path=journal.state.started.workspace, exclusive=True)
+    journal.commit_locking([e.UndoStarted(locks=(lock,))], interrupt)
+    workspace = None
+    try:
+        yield (workspace := opener())
     finally:
-        workspace.finish()
-        journal.stage(finished)
+        if workspace:
+            workspace.finish(at_once=True)
+        if journal.state.undoing and journal.state.history.planned:
+            journal.stage(e.RunHalted(status="interrupted", reason="The undo is not finished."))
+        elif journal.state.undoing:
+            journal.stage(e.UndoFinished(applied=False))
         journal.commit(settle=True)
+
+
+def _apply(
+    journal: Journal, workspace: Workspace, changes: Sequence[Change], done: Sequence[Change]
+) -> None:
+    try:
+        workspace.apply(changes, durably=True)
+    except OSError as error:
+        made = net([*done, *_look_at(changes, workspace)])
+        reason = f"Stopped partway: {error}. Put that right and give the command again."
+        journal.stage(e.UndoFinished(applied=False, reason=reason, changes=tuple(made)))
+        raise NavaError(reason) from error
+
+
+def _look_at(changes: Sequence[Change], workspace: Workspace) -> list[Change]:
+    paths = {change.path for change in changes}
+    return [change for change in workspace.look(paths) if change.path in paths]
+
+
+def _closed_folders(changes: Sequence[Change], workspace: Workspace) -> dict[str, int]:
+    folders = {ROOT, *(folder for change in changes for folder in ancestors(change.path))}
+    return {
+        folder: entry.mode
+        for folder in folders
+        if (entry := workspace.entry(folder)) and entry.kind == "folder"
+        if entry.mode & stat.S_IRWXU != stat.S_IRWXU
+    }
+
+
+def _progress(
+    plan: e.UndoPlanned, workspace: Workspace
+) -> tuple[list[Change], list[Change], set[str]]:
+    """What was done, what remains, and the paths that someone has changed in the meantime."""
+    closed = {path: Entry("folder", mode) for path, mode in plan.closed_folders.items()}
+    changes = {path: Change(path, entry, entry) for path, entry in closed.items()}
+    changes |= {change.path: change for change in plan.changes}
+    rest: dict[str, Change] = {}
+    done, left = [], set()
+    for path, before, after in sorted(changes.values(), key=lambda change: change.path):
+        now, folder = workspace.entry(path), split(path)[0]
+        parent = rest[folder].after if folder in rest else workspace.entry(folder)
+        # Between a file and a folder there is nothing, and a folder gets its mode last.
+        halfway = (now is None and is_a("folder", before) != is_a("folder", after)) or (
+            is_a("folder", now) and (is_a("folder", before) or is_a("folder", after))
+        )
+        moved_on = not (workspace.holds(path, before) or halfway)
+        if now != after and (moved_on or (after and not is_a("folder", parent))):
+            left.add(path)
+        else:
+            done.append(Change(path, before, now))
+            rest |= {path: Change(path, now, after)} if now != after else {}
+    for path in sorted(rest, reverse=True):
+        emptied = is_a("folder", rest[path].before) and not is_a("folder", rest[path].after)
+        if emptied and any(f"{path}/{name}" not in rest for name in workspace.names(path)):
+            left.add(rest.pop(path).path)
+    return done, list(rest.values()), left

@@ -21,6 +21,12 @@ from nava.ledger.recorder import Cursor, Recorder
 
 INLINE_BYTES = 64 * 1024  # The most that one commit carries inside the database.
 CHUNK_BYTES = 1024 * 1024
+BULK_AFTER = 512
+ROWS_PER_QUERY = 8  # About so many names can be read in bulk for the cost of asking for one.
+
+_INLINE_TOTAL = "ifnull((SELECT inline_total FROM content ORDER BY rowid DESC LIMIT 1), 0)"
+INSERT = f"""INSERT OR IGNORE INTO content
+    VALUES (?1, ?2, ?3, ?4, {_INLINE_TOTAL} + ifnull(length(?5), 0), ?5)"""
 
 
 class Row(NamedTuple):
@@ -41,26 +47,37 @@ class Content:
 
     def __init__(self, recorder: Recorder, folder: Path) -> None:
         self._recorder = recorder
-        self._folder = folder
+        self.folder = folder
         self._lock = threading.RLock()
         self._compressor = ZstdCompressor(level=1)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._pending: dict[bytes, Row] = {}
         self._notes: dict[str, bytes] = {}
         self._inline_bytes = 0
         self._pack_name = f"{os.urandom(8).hex()}.pack"
         self._pack: BinaryIO | None = None
-        self._pack_unsynced = False
+        self._pack_unsynced = self._pack_named = False
+        self._sync_failure: OSError | None = None
         self._size: int | None = None
+        self._asked = 0
+        self._stored: set[bytes] | None = None
 
     def close(self) -> None:
-        if self._pack:
-            with suppress(OSError):  # What is unwritten was never named by a commit.
-                self._pack.close()
+        """Drop all that no commit has named. The store can be used again."""
+        with self._lock:
+            if self._pack:
+                with suppress(OSError):
+                    self._pack.close()
+                if not self._pack_named:
+                    (self.folder / self._pack_name).unlink(missing_ok=True)
+            self._start_afresh()
 
     def put(self, data: bytes) -> str:
         name = blake3(data).digest()
         with self._lock:
-            if self._find(name) is None:
+            if self._is_new(name):
                 packed = self._compressor.compress(data)
                 if self._inline_bytes + len(packed) <= INLINE_BYTES:
                     self._inline_bytes += len(packed)
@@ -113,10 +130,13 @@ class Content:
             raise LedgerError(f"Content {name} was changed: its bytes have another hash.")
 
     def size(self) -> int:
-        """Bytes in packs, as of the first call, and all that this process has added since."""
+        """The bytes stored as of the first call, and all that this process has added since."""
         with self._lock:
             if self._size is None:
-                self._size = sum(pack.stat().st_size for pack in self._folder.glob("*.pack"))
+                self._size = self._recorder.query(f"SELECT {_INLINE_TOTAL}")[0][0]
+                for pack in self.folder.glob("*.pack"):
+                    with suppress(FileNotFoundError):
+                        self._size += pack.stat().st_size
             return self._size
 
     def remember(self, key: str, data: bytes) -> None:
@@ -127,22 +147,28 @@ class Content:
         rows = self._recorder.query("SELECT data FROM notes WHERE key = ?", key)
         try:
             return ZstdDecompressor().decompress(rows[0][0]) if rows else None
-        except ZstdError:
+        except (ZstdError, TypeError):
             return None
 
     # A commit calls these three in turn.
 
     def prepare(self) -> Batch:
         with self._lock:
+            if self._sync_failure:  # A second sync would succeed, and the bytes still be lost.
+                raise self._sync_failure
             if self._pack and self._pack_unsynced:
-                self._pack.flush()
-                os.fsync(self._pack.fileno())
-                self._pack_unsynced = False
-            return Batch(list(self._pending.values()), dict(self._notes))
+                try:
+                    self._pack.flush()
+                    os.fsync(self._pack.fileno())
+                except OSError as error:
+                    self._sync_failure = error
+                    raise
+                self._pack_unsynced, self._pack_named = False, True
+            return Batch(sorted(self._pending.values()), dict(self._notes))
 
     def insert(self, cursor: Cursor, batch: Batch) -> None:
         if batch.rows:
-            cursor.executemany("INSERT OR IGNORE INTO content VALUES (?,?,?,?,?)", batch.rows)
+            cursor.executemany(INSERT, batch.rows)
         if batch.notes:
             cursor.executemany("INSERT OR REPLACE INTO notes VALUES (?,?)", batch.notes.items())
 
@@ -150,14 +176,28 @@ class Content:
         with self._lock:
             for row in batch.rows:
                 self._pending.pop(row.name, None)
+            if self._stored is not None:
+                self._stored.update(row.name for row in batch.rows)
             for key in batch.notes:
                 del self._notes[key]
             self._inline_bytes = 0
 
+    def _is_new(self, name: bytes) -> bool:
+        """Once many names have been asked about, it is cheaper to read them all than to ask on."""
+        self._asked += 1
+        if self._stored is None and self._asked % BULK_AFTER == 0:
+            rows = self._recorder.query("SELECT max(rowid) FROM content")[0][0] or 0
+            if rows < self._asked * ROWS_PER_QUERY:
+                self._stored = {n for (n,) in self._recorder.query("SELECT name FROM content")}
+        if self._stored is not None and name not in self._stored and name not in self._pending:
+            return True
+        return self._find(name) is None
+
     def _find(self, name: bytes) -> Row | None:
         if row := self._pending.get(name):
             return row
-        rows = self._recorder.query("SELECT * FROM content WHERE name = ?", name)
+        statement = "SELECT name, pack, start, length, data FROM content WHERE name = ?"
+        rows = self._recorder.query(statement, name)
         return Row(*rows[0]) if rows else None
 
     def _add(self, row: Row) -> None:
@@ -166,10 +206,10 @@ class Content:
 
     def _open_pack(self) -> BinaryIO:
         if self._pack is None:
-            self._folder.mkdir(exist_ok=True)
-            self._pack = (self._folder / self._pack_name).open("xb", buffering=CHUNK_BYTES)
-            sync_folder(self._folder)
-            sync_folder(self._folder.parent)
+            self.folder.mkdir(exist_ok=True)
+            self._pack = (self.folder / self._pack_name).open("xb", buffering=CHUNK_BYTES)
+            sync_folder(self.folder)
+            sync_folder(self.folder.parent)
         self._pack_unsynced = True
         return self._pack
 
@@ -179,6 +219,6 @@ class Content:
         with self._lock:
             if self._pack and row.pack == self._pack_name:
                 self._pack.flush()
-        pack = (self._folder / row.pack).open("rb")
+        pack = (self.folder / row.pack).open("rb")
         pack.seek(row.start or 0)
         return pack

@@ -90,7 +90,10 @@ class Ledger:
                 self.content.insert(cursor, batch)
                 records, note = self._write(cursor, tree, run, agent, events)
                 size = tree.size
-        except (OSError, ValueError, IndexError) as error:
+        except OSError as error:
+            advice = "Check the disk and its free space."
+            raise LedgerError(f"Cannot write the ledger: {error}. {advice}") from error
+        except (ValueError, IndexError) as error:
             raise LedgerError(f"Cannot write the ledger: {error}. {SEE_VERIFY}") from error
         self._tree = tree
         self.content.committed(batch)
@@ -216,6 +219,10 @@ class Ledger:
                 break
             found.append(run)
         return found[1:]
+
+    def runs_by_last_event(self) -> list[str]:
+        statement = "SELECT run FROM commits WHERE run != '' GROUP BY run ORDER BY max(size) DESC"
+        return [run for (run,) in self.recorder.query(statement)]
 
     def runs_since(self, position: int, size: int) -> list[str]:
         """The runs that have events from `position` up to `size`."""

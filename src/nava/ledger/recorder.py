@@ -27,9 +27,10 @@ SCHEMA = (
     """CREATE TABLE commits (size INTEGER PRIMARY KEY, first INTEGER NOT NULL, run TEXT NOT NULL,
        signature BLOB NOT NULL, hashes BLOB NOT NULL, payloads BLOB)""",
     "CREATE INDEX commits_by_run ON commits (run)",
-    # Compressed bytes lie in `data`, or at `start` in the file `pack`.
+    # Compressed bytes lie in `data`, or at `start` in the file `pack`. `inline_total` is
+    # the length of all `data` up to this row.
     """CREATE TABLE content (name BLOB NOT NULL UNIQUE, pack TEXT, start INTEGER,
-       length INTEGER NOT NULL, data BLOB)""",
+       length INTEGER NOT NULL, inline_total INTEGER NOT NULL, data BLOB)""",
     "CREATE TABLE notes (key TEXT PRIMARY KEY, data BLOB NOT NULL)",
 )
 
@@ -99,6 +100,8 @@ class Recorder(SQLiteAggregateRecorder):
             sqlite3.SQLITE_READONLY: "Check the permissions of its folder.",
             sqlite3.SQLITE_CANTOPEN: "Check the permissions of its folder.",
         }.get(code, "It is damaged. Restore a backup of it, then run `nava audit accept-restore`.")
+        if str(error).endswith(("no such table: locks", "no such table: undos")):
+            advice = "Run `nava rebuild`."
         return LedgerError(f"Cannot use the ledger {self.path}: {error}. {advice}")
 
     @contextmanager

@@ -4,12 +4,12 @@
 2. The stored tree is the tree of those leaves.
 3. The root of that tree is signed.
 4. The tree extends the anchor, and any checkpoint that was kept elsewhere.
-5. All stored content has the hash that names it.
+5. All content that events name is stored, unless it was freed, and has the hash that names it.
 """
 
 import sqlite3
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from zstandard import ZstdDecompressor
@@ -19,6 +19,7 @@ from nava.domain.reports import Fault, Verification
 from nava.ledger import merkle
 from nava.ledger.envelope import Link, open_envelope
 from nava.ledger.ledger import Ledger
+from nava.ledger.named_content import NamedContent
 from nava.ledger.note import Checkpoint, encode64
 from nava.ledger.recorder import STREAM, unpack
 
@@ -30,7 +31,6 @@ def verify(
     witnessed: Mapping[str, Checkpoint] | None = None,
     *,
     against_anchor: bool = True,
-    progress: Callable[[int], None] = lambda _: None,
 ) -> Verification:
     """`witnessed` holds checkpoints that the ledger must extend, by where they came from."""
     bounds, faults = dict(witnessed or {}), []
@@ -39,13 +39,14 @@ def verify(
             bounds[str(ledger.anchor.path)] = ledger.anchor.read()
         except (OSError, ValueError) as error:
             faults.append(Fault(None, f"{ledger.anchor.path} cannot be read: {error}"))
-    tree = merkle.Frontier()
+    tree, named = merkle.Frontier(), NamedContent(ledger.content)
     try:
         with ledger.recorder.frozen() as database:
             for found in (
-                _check_events(database, tree, progress),
+                _check_events(database, tree, named),
                 _check_signature(ledger, database, tree),
                 _check_bounds(ledger, tree, bounds),
+                named.faults(),
                 _check_content(ledger, database),
             ):
                 if len(faults) < MAX_FAULTS:
@@ -57,7 +58,7 @@ def verify(
 
 
 def _check_events(
-    database: sqlite3.Connection, tree: merkle.Frontier, progress: Callable[[int], None]
+    database: sqlite3.Connection, tree: merkle.Frontier, named: NamedContent
 ) -> Iterator[Fault]:
     events = database.execute(
         "SELECT originator_version, CAST(topic AS BLOB), ifnull(CAST(state AS BLOB), x'') "
@@ -92,12 +93,12 @@ def _check_events(
                     envelope = open_envelope(line, payload, position, run, link)
                     if merkle.leaf_hash(line) != leaf or topic != envelope["type"].encode():
                         yield Fault(position, "the event was changed")
+                    named.check(position, run, envelope["type"], payload)
                 except (ValueError, AttributeError) as error:
                     yield Fault(position, str(error))
                 event, seen = next(events, None), seen + 1
             link = link.after(leaf)
         links[run] = link
-        progress(size)
     if event is not None:
         yield Fault(event[0], "the event is under no signed checkpoint")
     elif database.execute("SELECT count(*) FROM stored_events").fetchone()[0] != seen:
@@ -130,6 +131,8 @@ def _check_bounds(
     ledger: Ledger, tree: merkle.Frontier, bounds: Mapping[str, Checkpoint]
 ) -> Iterator[Fault]:
     for source, bound in bounds.items():
+        if tree.size < min(bound.size, ledger.size()):
+            continue  # The check of events stopped at a fault, short of this checkpoint.
         if bound.size > tree.size:
             yield Fault(
                 tree.size,

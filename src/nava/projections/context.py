@@ -1,5 +1,7 @@
 """What the model sees. It only ever grows, so each message is hashed and encoded once."""
 
+from collections.abc import Iterable
+
 from blake3 import blake3
 from pydantic_core import to_json
 
@@ -8,12 +10,13 @@ from nava.domain.events import RunStarted
 
 
 class Context:
-    def __init__(self, started: RunStarted) -> None:
+    def __init__(self, started: RunStarted, messages: Iterable[Message]) -> None:
         self._started = started
         self.messages: list[Message] = []
         tools = [(tool.name, tool.description, tool.parameters) for tool in started.tools]
         self._hasher = blake3(to_json((started.system_prompt, tools)))
-        self.add(UserText(started.objective))
+        for message in messages:
+            self.add(message)
 
     def add(self, message: Message) -> None:
         self.messages.append(message)

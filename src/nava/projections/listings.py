@@ -3,16 +3,19 @@
 It catches up from its saved position when it is read, so a run never pays for it.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import sqlalchemy as sa
 from filelock import FileLock
 
 from nava.domain.errors import LedgerError
+from nava.domain.events import CallStarted, Record, UndoPlanned
 from nava.domain.reports import Summary
 from nava.ledger.ledger import Ledger
 from nava.ledger.note import Checkpoint
-from nava.projections.run import fold
+from nava.projections.run import RunState
 
 VERSION = 1  # Raise it when a table or a fold changes, and the file is built anew.
 
@@ -23,7 +26,8 @@ runs = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("position", sa.Integer, index=True),
     sa.Column("workspace", sa.Text, index=True),
-    sa.Column("changed_files", sa.Boolean),
+    sa.Column("changed_at", sa.Integer),  # The position at which it last changed files.
+    sa.Column("undone_at", sa.Integer),  # That of its last undo or redo, if it can be redone.
     sa.Column("summary", sa.Text),
 )
 progress = sa.Table(
@@ -43,11 +47,14 @@ class Listings:
         self._engine = sa.create_engine(url, poolclass=sa.NullPool)
 
     def newest_first(self, limit: int | None = None) -> list[Summary]:
-        return self._read(sa.select(runs.c.summary).limit(limit))
+        return self._read(sa.select(runs.c.summary).order_by(runs.c.position.desc()).limit(limit))
 
-    def last_to_change(self, workspaces: list[str]) -> Summary | None:
-        changed_it = runs.c.workspace.in_(workspaces) & runs.c.changed_files
-        return next(iter(self._read(sa.select(runs.c.summary).where(changed_it).limit(1))), None)
+    def last_in(
+        self, workspaces: list[str], by: Literal["changed_at", "undone_at"]
+    ) -> Summary | None:
+        there = runs.c.workspace.in_(workspaces) & runs.c[by].is_not(None)
+        query = sa.select(runs.c.summary).where(there).order_by(runs.c[by].desc()).limit(1)
+        return next(iter(self._read(query)), None)
 
     def rebuild(self) -> int:
         with FileLock(self._path.with_suffix(".lock")):
@@ -58,8 +65,7 @@ class Listings:
         try:
             with FileLock(self._path.with_suffix(".lock")), self._engine.begin() as connection:
                 self._catch_up(connection)
-                found = connection.scalars(query.order_by(runs.c.position.desc()))
-                return [Summary.model_validate_json(summary) for summary in found]
+                return [Summary.model_validate_json(row) for row in connection.scalars(query)]
         except sa.exc.DBAPIError as error:
             raise LedgerError(
                 f"Cannot use {self._path}: {error.orig}. Run `nava rebuild`."
@@ -80,15 +86,27 @@ class Listings:
         if position == head.size:
             return
         for run in self._ledger.runs_since(position, head.size):
-            state = fold(self._ledger.records(run))
-            row = {
-                "id": run,
-                "position": state.first.position,
-                "workspace": state.started.workspace,
-                "changed_files": any(step.changes for step in state.steps),
-                "summary": state.summary().model_dump_json(),
-            }
             connection.execute(runs.delete().where(runs.c.id == run))
-            connection.execute(runs.insert(), row)
+            connection.execute(runs.insert(), _row(self._ledger.records(run)))
         connection.execute(progress.delete())
         connection.execute(progress.insert(), {"version": VERSION, **head._asdict()})
+
+
+def _row(records: Iterator[Record]) -> dict[str, object]:
+    state = RunState(next(records, None))
+    started_at, undone_at = {}, None
+    for position, _, agent, _, event in records:
+        state.apply(agent, event)
+        if isinstance(event, CallStarted):
+            started_at[event.step] = position
+        elif isinstance(event, UndoPlanned):
+            undone_at = position
+    unknown = [s.number for s in state.steps if s.outcome == "unknown" and s.effects.changes_files]
+    return {
+        "id": state.id,
+        "position": state.first.position,
+        "workspace": state.started.workspace,
+        "changed_at": started_at.get(max([state.history.tip, *unknown])),
+        "undone_at": undone_at if state.history.redoable else None,
+        "summary": state.summary().model_dump_json(),
+    }

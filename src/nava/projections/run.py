@@ -1,52 +1,17 @@
 """A run's state: the fold that the decider, the gateway, replay and undo all read."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from nava.domain import events as e
-from nava.domain.conversation import ToolCall, ToolResult, UserText
-from nava.domain.effects import Decision, Outcome
+from nava.domain.conversation import Message, ToolCall, ToolResult, UserText, for_another_model
 from nava.domain.errors import LedgerError
 from nava.domain.files import Change
 from nava.domain.reports import Summary
 from nava.projections.budget import Spending
 from nava.projections.context import Context
-
-
-@dataclass
-class Step:
-    """A tool call, and how far it has come."""
-
-    number: int
-    agent: str
-    call: ToolCall
-    decided: e.CallDecided | None = None
-    answered: e.CallAnswered | None = None
-    started: bool = False
-    receipt: e.CallFinished | None = None
-
-    @property
-    def decision(self) -> Decision | None:
-        return self.decided.verdict.decision if self.decided else None
-
-    @property
-    def outcome(self) -> Outcome:
-        if self.receipt:
-            return self.receipt.outcome
-        return "unknown" if self.started else "not_started"
-
-    @property
-    def approved(self) -> bool:
-        return self.answered is not None and self.answered.approved
-
-    @property
-    def waiting(self) -> bool:
-        return self.decision == "ask" and self.answered is None
-
-    @property
-    def changes(self) -> tuple[Change, ...]:
-        return self.receipt.changes if self.receipt else ()
+from nava.projections.history import History, Origin
+from nava.projections.step import Step
 
 
 class RunState:
@@ -57,20 +22,29 @@ class RunState:
         self.first = first
         self.started: e.RunStarted = started
         self.settings = started.settings
-        self.context = Context(started)
+        self.context = Context(started, started.conversation or [UserText(started.objective)])
         self.spent = Spending()
+        self.history = History()
         self.status: e.Status = "running"
         self.answer = ""
         self.reason = ""
         self.steps: list[Step] = []
         self.calls: tuple[ToolCall, ...] = ()  # Of the last reply, until all have results.
         self.turn: list[Step] = []  # Those of `calls` that have been requested.
+        self.unsettled: list[Step] = []  # Irreversible calls that went wrong.
         self.failures: list[e.ModelFailed] = []  # Since the last reply.
         self.reminders = 0  # Since the last reply that called a tool.
-        self.seen: dict[str, str] = {}
-        self.captured: e.WorkspaceCaptured | None = None
+        self.seen = dict(started.seen)
+        self.job_outputs: set[str] = set()
         self.undoing = False
-        self.undone = False
+        self.lost_track = False
+        # Of the process that is driving the run, or was the last to:
+        self.captured = False
+        self.last_started = 0
+        self.ran_command = False
+        self.jobs: dict[int, e.JobEnded | None] = {}
+        self.head_when_ended = 0
+        self._news: list[Message] = []
         self._agent = ""
 
     def apply(self, agent: str, event: e.Event) -> None:
@@ -79,7 +53,9 @@ class RunState:
             fold(self, event)
 
     def own_changes(self) -> list[Change]:
-        return [change for step in self.steps for change in step.changes]
+        """Less those of steps that were undone before the run went on another way."""
+        line = self.history.line(self.history.tip)[-2::-1]
+        return [change for number in line for change in self.steps[number - 1].changes]
 
     def summary(self) -> Summary:
         return Summary(
@@ -93,7 +69,8 @@ class RunState:
             workspace=self.started.workspace,
             model=self.settings.model.name or "",
             started=self.first.time,
-            undone=self.undone,
+            undone=self.history.head != self.history.tip,
+            forked_from=self.started.forked_from,
         )
 
     def _model_requested(self, event: e.ModelRequested) -> None:
@@ -101,6 +78,8 @@ class RunState:
 
     def _model_failed(self, event: e.ModelFailed) -> None:
         self.failures.append(event)
+        if event.usage:
+            self.spent.usage += event.usage
 
     def _model_replied(self, event: e.ModelReplied) -> None:
         self.context.add(event.reply)
@@ -113,62 +92,140 @@ class RunState:
         self.context.add(UserText(event.text))
         self.reminders += 1
 
+    def _told(self, event: e.AgentTold) -> None:
+        self._say(event.text)
+
+    def _say(self, text: str) -> None:
+        """Nothing may come between a call and its result."""
+        (self._news.append if self.calls else self.context.add)(UserText(text))
+
     def _call_requested(self, event: e.CallRequested) -> None:
-        self.steps.append(Step(event.step, self._agent, event.call))
-        self.turn.append(self.steps[-1])
+        self.steps.append(step := Step(event.step, self._agent, event.call, event.compensates))
+        (self.steps[step.compensates - 1].remedies if step.compensates else self.turn).append(step)
 
     def _call_decided(self, event: e.CallDecided) -> None:
-        self.steps[event.step - 1].decided = event
+        step = self.steps[event.step - 1]
+        if (old := step.decided) and (
+            old.verdict != event.verdict or old.facts.places != event.facts.places
+        ):
+            step.answered = None  # It was an answer to another question.
+        step.decided = event
         self.spent.judged(event.facts, event.verdict)
 
     def _call_answered(self, event: e.CallAnswered) -> None:
         self.steps[event.step - 1].answered = event
 
     def _call_started(self, event: e.CallStarted) -> None:
-        self.steps[event.step - 1].started = True
+        step = self.steps[event.step - 1]
+        step.started, self.last_started = True, step.number
+        self.ran_command |= step.effects.command
 
     def _call_finished(self, event: e.CallFinished) -> None:
-        self.steps[event.step - 1].receipt = event
+        step = self.steps[event.step - 1]
+        self.history.add("run", step.number, event.changes)
+        step.receipt, step.moment = event, len(self.history.edits)
         self.seen.update(event.saw)
-        results = [ToolResult(s.call.id, s.receipt.output) for s in self.turn if s.receipt]
+        self.history.set_aside += event.taken_back
+        if step.compensates:
+            return
+        if event.unsettled:
+            self.unsettled.append(step)
+        results: list[Message] = [
+            ToolResult(s.call.id, s.receipt.output) for s in self.turn if s.receipt
+        ]
         if len(results) == len(self.calls):  # In the order of the calls, however they finished.
-            for result in results:
-                self.context.add(result)
-            self.calls, self.turn = (), []
+            for message in results + self._news:
+                self.context.add(message)
+            self.calls, self.turn, self._news = (), [], []
+
+    def _call_escalated(self, event: e.CallEscalated) -> None:
+        self.steps[event.step - 1].escalated = True
+
+    def _call_settled(self, event: e.CallSettled) -> None:
+        self.unsettled = [step for step in self.unsettled if step.number != event.step]
+
+    def _job_started(self, event: e.JobStarted) -> None:
+        self.jobs[event.step] = None
+
+    def _job_ended(self, event: e.JobEnded) -> None:
+        self.jobs[event.step] = event
+        self.job_outputs.add(event.unread_output)
 
     def _captured(self, event: e.WorkspaceCaptured) -> None:
-        self.captured = event
+        self.history.captured(event.tree)
+        self.captured, self.lost_track = True, False
+
+    def _changed(self, event: e.WorkspaceChanged) -> None:
+        origin: Origin = "uncertain" if event.uncertain else "others"
+        self.history.add(origin, self.last_started, event.changes)
+        self.history.set_aside += event.taken_back
+        self.head_when_ended = self.history.head
+        for path, before, _ in event.changes:  # The model may know it through a command.
+            self.seen.setdefault(path, before.content if before else "")
+
+    def _freed(self, _: e.SnapshotsFreed) -> None:
+        self.history.free()
+
+    def _resumed(self, event: e.RunResumed) -> None:
+        if event.settings.model.name != self.settings.model.name:
+            self.context = Context(self.started, map(for_another_model, self.context.messages))
+        self.settings = event.settings
+        self.status, self.answer, self.reason = "running", "", ""
+        self.failures, self.reminders, self.spent.exhausted = [], 0, ""
+        self.captured, self.last_started, self.ran_command, self.jobs = False, 0, False, {}
+        self.history.opened()
+        for step in self.steps:  # Questions that got no answer are asked again.
+            step.escalated = False
+            step.decided = None if step.waiting else step.decided
+        if event.objective:
+            self._say(event.objective)
 
     def _ended(self, event: e.RunEnded) -> None:
         self.status, self.answer, self.reason = event.status, event.answer, event.reason
+        self.head_when_ended = self.history.head
 
     def _halted(self, event: e.RunHalted) -> None:
         self.undoing = False
         if self.status == "running":
             self.status, self.reason = event.status, event.reason
+            self.lost_track = event.lost_track
+            self.head_when_ended = self.history.head
 
     def _undo_started(self, _: e.UndoStarted) -> None:
         self.undoing = True
 
+    def _undo_planned(self, event: e.UndoPlanned) -> None:
+        self.history.planned = event
+        self.history.set_aside += event.changes
+
     def _undo_finished(self, event: e.UndoFinished) -> None:
         self.undoing = False
-        self.undone |= event.applied
+        self.history.finished(event)
 
 
 _FOLDS: dict[type[e.Event], Callable[[RunState, Any], None]] = {
+    e.RunResumed: RunState._resumed,
+    e.RunEnded: RunState._ended,
+    e.RunHalted: RunState._halted,
+    e.AgentReminded: RunState._reminded,
+    e.AgentTold: RunState._told,
     e.ModelRequested: RunState._model_requested,
     e.ModelFailed: RunState._model_failed,
     e.ModelReplied: RunState._model_replied,
-    e.AgentReminded: RunState._reminded,
     e.CallRequested: RunState._call_requested,
     e.CallDecided: RunState._call_decided,
     e.CallAnswered: RunState._call_answered,
     e.CallStarted: RunState._call_started,
     e.CallFinished: RunState._call_finished,
+    e.CallEscalated: RunState._call_escalated,
+    e.CallSettled: RunState._call_settled,
+    e.JobStarted: RunState._job_started,
+    e.JobEnded: RunState._job_ended,
     e.WorkspaceCaptured: RunState._captured,
-    e.RunEnded: RunState._ended,
-    e.RunHalted: RunState._halted,
+    e.WorkspaceChanged: RunState._changed,
+    e.SnapshotsFreed: RunState._freed,
     e.UndoStarted: RunState._undo_started,
+    e.UndoPlanned: RunState._undo_planned,
     e.UndoFinished: RunState._undo_finished,
 }
 

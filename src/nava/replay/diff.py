@@ -1,15 +1,23 @@
-"""A run's net changes to files, as a patch that `git apply` takes."""
+"""A run's net changes to files, as a patch in git's format."""
 
-import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from nava.domain.files import Change, Entry, is_a, native
 from nava.domain.ports import ContentStore
+from nava.replay import lines
+from nava.replay.spans import spans
 
-MAX_DIFF_BYTES = 4 * 1024 * 1024
+CONTEXT_LINES = 3
 # A terminal would obey these, so a file that holds one is shown as binary.
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f\x7f]|\xc2[\x80-\x9f]")
+
+
+def patches(changes: Iterable[Change], content: ContentStore) -> Iterator[tuple[Change, bytes]]:
+    """A path has a patch for each stretch between other people's edits, which are left out."""
+    for series in spans(changes).values():
+        whole = Change(series[0].path, series[0].before, series[-1].after)
+        yield whole, b"".join(patch(span, content) for span in series)
 
 
 def patch(change: Change, content: ContentStore) -> bytes:
@@ -41,8 +49,35 @@ def _lines(
     if old is None or new is None:
         yield b"Binary files %s and %s differ\n" % (a, b)
         return
-    for line in difflib.diff_bytes(difflib.unified_diff, _split(old), _split(new), a, b):
+    if old != new:
+        yield b"--- %s\n+++ %s\n" % (a, b)
+    for line in _unified(lines.split(old), lines.split(new)):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _unified(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
+    groups: list[list[lines.Hunk]] = []
+    for hunk in lines.hunks(old, new):
+        if not groups or hunk.start - groups[-1][-1].end > 2 * CONTEXT_LINES:
+            groups.append([])
+        groups[-1].append(hunk)
+    shift = 0
+    for group in groups:
+        at = first = max(group[0].start - CONTEXT_LINES, 0)
+        end = min(group[-1].end + CONTEXT_LINES, len(old))
+        growth = sum(len(hunk.lines) - (hunk.end - hunk.start) for hunk in group)
+        ranges = _range(first, end - first), _range(first + shift, end - first + growth)
+        yield b"@@ -%s +%s @@\n" % ranges
+        for hunk in (*group, lines.Hunk(end, end, [])):
+            yield from (b" " + line for line in old[at : hunk.start])
+            yield from (b"-" + line for line in old[hunk.start : hunk.end])
+            yield from (b"+" + line for line in hunk.lines)
+            at = hunk.end
+        shift += growth
+
+
+def _range(start: int, length: int) -> bytes:
+    return b"%d" % (start + 1) if length == 1 else b"%d,%d" % (start + bool(length), length)
 
 
 def _text(entry: Entry | None, content: ContentStore) -> bytes | None:
@@ -50,16 +85,8 @@ def _text(entry: Entry | None, content: ContentStore) -> bytes | None:
         return b""
     if entry.kind == "uncovered":
         return None
-    data = bytearray(_bytes(entry.content) if entry.kind == "link" else b"")
-    for chunk in content.stream(entry.content) if entry.kind == "file" else ():
-        data += chunk
-        if len(data) > MAX_DIFF_BYTES:
-            return None
-    return None if _CONTROL.search(data) else bytes(data)
-
-
-def _split(data: bytes) -> list[bytes]:
-    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+    data = _bytes(entry.content) if entry.kind == "link" else lines.read_text(entry, content)
+    return None if data is None or _CONTROL.search(data) else data
 
 
 def _mode(entry: Entry) -> int:

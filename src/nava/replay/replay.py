@@ -4,26 +4,41 @@ Replies, results and answers are fed in as recorded. Every event that NAVA itsel
 produced again and compared. Nothing here can reach a model, a file or the ledger.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from nava.agents.decider import DECIDER_VERSION, AskModel, CallTools, Command, Remind, decide
+from nava.agents.decider import (
+    DECIDER_VERSION,
+    AskModel,
+    CallTools,
+    Command,
+    Remind,
+    Settle,
+    decide,
+)
 from nava.domain import events as e
 from nava.domain.conversation import ToolCall, ToolSpec
-from nava.domain.effects import Verdict
+from nava.domain.effects import NO_EFFECTS, Verdict
+from nava.domain.files import listed
+from nava.domain.globs import matcher
 from nava.domain.reports import Divergence, Replay
 from nava.domain.settings import Settings
 from nava.domain.tool import Tool
 from nava.gateway import checks
-from nava.projections.run import RunState, Step
+from nava.gateway.settlement import next_remedy
+from nava.projections.run import RunState
+from nava.projections.step import Step
 
 
 def replay(
-    records: Iterable[e.Record], tools: Mapping[str, type[Tool]], settings: Settings | None = None
+    records: Iterable[e.Record],
+    tools: Mapping[str, type[Tool]],
+    adjust: Callable[[Settings], Settings] | None = None,
 ) -> Replay:
-    """With `settings`, the run is judged by those and not by its own."""
+    """With `adjust`, the run is judged by other settings, and each changed verdict is found."""
     first, *rest = records
     state = RunState(first)
-    state.settings = settings or state.settings
+    own_settings = state.settings
+    state.settings = adjust(own_settings) if adjust else own_settings
     recorded = {spec.name: spec for spec in state.started.tools}
     same = {name: tools[name] for name, spec in recorded.items() if _defines(tools, spec)}
     notes = _version_notes(state.started) + [
@@ -31,12 +46,37 @@ def replay(
         for name in recorded
         if name not in same
     ]
-    divergence = None
+    changed, divergences = recorded.keys() - same.keys(), []
     for record in rest:
-        if divergence := _compare(state, record.event, same, recorded.keys() - same.keys()):
-            break
-        state.apply(record.agent, record.event)
-    return Replay(steps=len(state.steps), divergence=divergence, notes=tuple(notes))
+        event = record.event
+        if divergence := _compare(state, event, same, changed):
+            divergences.append(divergence)
+            if not (adjust and isinstance(event, e.CallDecided)):
+                break
+        state.apply(record.agent, event)
+        if adjust and isinstance(event, e.RunResumed):
+            own_settings, state.settings = state.settings, adjust(state.settings)
+        if adjust and isinstance(event, e.CallFinished):
+            divergences += _closed_to_command(state, state.steps[event.step - 1], own_settings)
+    if _reading_rules(state.settings) != _reading_rules(own_settings):
+        notes.append("What commands and searches read is not recorded, so it cannot be judged.")
+    return Replay(len(state.steps), tuple(divergences), tuple(notes))
+
+
+def _reading_rules(settings: Settings) -> set[str]:
+    return {rule.read for rule in settings.policy.deny + settings.policy.ask if rule.read}
+
+
+def _closed_to_command(state: RunState, step: Step, own: Settings) -> list[Divergence]:
+    """The sandbox, and not a verdict, keeps a command from the paths that new rules name."""
+    policy = state.settings.policy
+    rules = set(policy.deny + policy.ask) - set(own.policy.deny + own.policy.ask)
+    closed = matcher(*sorted(rule.read or rule.write for rule in rules if not rule.tool))
+    paths = [change.path for change in step.changes if closed(change.path)]
+    if not (step.effects.command and paths):
+        return []
+    what = _calling(step.call)
+    return [Divergence(step.number, f"allow {what}", f"close {listed(paths)} to {what}")]
 
 
 def _defines(tools: Mapping[str, type[Tool]], spec: ToolSpec) -> bool:
@@ -65,8 +105,11 @@ def _compare(
             if recorded == now:
                 verdict = checks.judge(checks.Case(state, event.facts), checks.MODEL_CHECKS)
                 recorded, now = _ruling("the model", event.verdict), _ruling("the model", verdict)
-        case e.CallRequested():
+        case e.CallRequested(compensates=0):
             recorded, now = _calling(event.call), _describe(decide(state), state)
+        case e.CallRequested():
+            remedy = next_remedy(state.steps[event.compensates - 1])
+            recorded, now = _calling(event.call), _calling(remedy) if remedy else "ask a person"
         case e.CallDecided():
             step, call = event.step, state.steps[event.step - 1].call
             verdict = _judge_again(state, state.steps[step - 1], event, tools, changed)
@@ -101,8 +144,8 @@ def _judge_again(
         effects, problem = checks.declared(checks.parse(step.call, tools))
     if effects != event.effects:
         return Verdict(decision="deny", reason=problem or f"it now declares {effects!r}")
-    effects = effects or checks.NO_EFFECTS
-    case = checks.Case(state, event.facts, step.number, step.call.tool, effects, problem)
+    effects = effects or NO_EFFECTS
+    case = checks.Case(state, event.facts, step, effects, problem)
     return checks.judge(case, checks.TOOL_CHECKS)
 
 
@@ -115,6 +158,8 @@ def _describe(command: Command, state: RunState) -> str:
             return _calling(unrequested[0]) if unrequested else "finish the calls in hand"
         case Remind(text):
             return f"tell the model: {text}"
+        case Settle(step):
+            return f"settle step {step.number}"
         case e.RunEnded():
             return f"end as {command.status}: {command.answer}{command.reason}"
 

@@ -1,102 +1,200 @@
-"""Work out how to take changes back without touching anyone else's."""
+"""Work out how to reverse what NAVA did to files, without touching anyone else's work."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from nava.domain import git
-from nava.domain.files import Change, Entry, is_a, join, net, split
-from nava.domain.ports import Workspace
-from nava.domain.reports import Obstacle, Plan
+from nava.domain.errors import NavaError
+from nava.domain.files import Change, Entry, ancestors, is_a, join, split
+from nava.domain.ports import ContentStore, Workspace
+from nava.domain.reports import Lasting, Obstacle, Plan
+from nava.projections.history import Route
+from nava.projections.run import RunState
+from nava.projections.trees import require_kept
+from nava.replay import lines
+from nava.replay.git_care import Repositories
+from nava.replay.spans import Spans, spans
+
+NEW_FOLDER = Entry("folder", 0o755)
 
 
-def plan_reversal(changes: Iterable[Change], workspace: Workspace) -> Plan:
-    """Plan the way back from a series of changes, starting from the workspace as it is now."""
-    spans = _spans(changes)
-    overall = net(span for series in spans.values() for span in series)
-    frozen = _repositories_in_use(overall, workspace)
-    # What looks like a new file without a snapshot may be one of the user's, moved.
-    moved = any(is_a("uncovered", change.before) and not change.after for change in overall)
-    plan = Plan([], [], [Obstacle(path, "git has moved on since") for path in sorted(frozen)])
-    for path, series in spans.items():
-        now, first = workspace.entry(path), series[0]
-        if now == first.before:
-            continue
-        if is_a("uncovered", first.before) or (moved and is_a("uncovered", now)):
-            plan.left.append(Obstacle(path, "it has no snapshot"))
-        elif repository := git.repository_of(path):
-            if _git_allows(Change(path, now, first.before), series[-1], repository, frozen, spans):
-                plan.changes.append(Change(path, now, first.before))
-        elif len(series) == 1 and now == first.after:
-            plan.changes.append(first.reversed())
-        elif is_a("folder", now) and is_a("folder", series[-1].after):
-            plan.left.append(Obstacle(path, "someone else has changed this folder"))
-        else:
-            plan.conflicts.append(Obstacle(path, "someone else has changed it"))
-    return _fitted_to_folders(plan, workspace)
+class _Clash(Exception):
+    pass
 
 
-def _spans(changes: Iterable[Change]) -> dict[str, list[Change]]:
-    """Each path's changes, joined wherever nobody else came in between."""
-    spans: dict[str, list[Change]] = defaultdict(list)
-    for change in changes:
-        series = spans[change.path]
-        if series and series[-1].after == change.before:
-            change = series.pop()._replace(after=change.after)
-        if change.before != change.after:
-            series.append(change)
-    return {path: series for path, series in sorted(spans.items()) if series}
+def route(state: RunState, *, redo: bool, keep: int | None, force: bool) -> Route | None:
+    history = state.history
+    found = history.redo_route(keep) if redo else history.undo_route(keep or 0, force=force)
+    if found:
+        require_kept(state, found.moment)
+    elif redo and keep is None and history.redoable:
+        undone = history.redoable[-1].head
+        shared = next(step for step in history.line(history.head) if step in history.line(undone))
+        raise NavaError(
+            f"Run {state.id} has changed files since that undo. To leave those changes for the "
+            f"earlier ones: nava undo --to {shared}, then nava redo --to {undone}."
+        )
+    return found
 
 
-def _repositories_in_use(overall: Sequence[Change], workspace: Workspace) -> set[str]:
-    """Repositories where someone has built on what the run did. `git status` does not count."""
-    touched = {change.path for change in overall}
-    in_use = set()
-    for change in overall:
-        repository = git.repository_of(change.path)
-        if repository is None or split(change.path)[1] == "index" or git.is_object(change.path):
-            continue
-        made = change.path == repository and change.before is None
-        added_to = made and not touched.issuperset(_below(repository, workspace))
-        if added_to or workspace.entry(change.path) not in (change.before, change.after):
-            in_use.add(repository)
-    return in_use
+def lasting(state: RunState, keep: int) -> list[Lasting]:
+    steps = (step for step in state.steps[keep:] if step.started)
+    return [Lasting(step.number, f"it {what}") for step in steps for what in step.beyond_undo]
 
 
-def _git_allows(
-    back: Change, last: Change, repository: str, frozen: set[str], spans: dict[str, list[Change]]
-) -> bool:
-    """Never delete an object, and move a ref or the index only from where the run left it."""
-    if repository in frozen:
-        return back.before is None and last.after is None
-    if repository in spans and spans[repository][0].before is None:
-        return True  # The run made this repository, and nobody has used it.
-    return back.before == last.after and not (git.is_object(back.path) and back.after is None)
+def plan_route(
+    state: RunState, route: Route, workspace: Workspace, content: ContentStore, *, force: bool
+) -> Plan:
+    edits = state.history.edits[route.moment :]
+    origins = {"run", "undo"}
+    if route.redo or force:
+        origins |= {"taken"} if route.redo else {"taken", "uncertain"}
+    reversed_edits = [edit for edit in edits if edit.origin in origins]
+    to_reverse = spans(change for edit in reversed_edits for change in edit.changes)
+    planner = _Planner(workspace, content, force)
+    planner.given_up = {
+        (change.path, change.before)
+        for edit in reversed_edits
+        for overwritten in [set(edit.overwritten)]
+        for change in edit.changes
+        if change.path in overwritten
+    }
+    plan = planner.reverse(to_reverse)
+    if not route.redo and not force:
+        unsure = (edit for edit in edits if edit.origin in ("uncertain", "taken"))
+        plan.left += [
+            Obstacle(path, "the run may have changed it; --force takes that back too")
+            for path, series in spans(c for edit in unsure for c in edit.changes).items()
+            if workspace.entry(path) != series[0].before
+        ]
+    return plan
 
 
-def _fitted_to_folders(plan: Plan, workspace: Workspace) -> Plan:
-    """A folder can go only if it ends up empty, and a path can return only into a folder."""
-    targets: dict[str, Entry | None] = {change.path: change.after for change in plan.changes}
-    kept = []
-    for change in sorted(plan.changes, reverse=True, key=lambda change: change.path):
-        path = change.path
-        if is_a("folder", change.before) and not is_a("folder", change.after):
-            children = (join(path, name) for name in workspace.names(path))
-            if any(targets.get(child, True) for child in children):
-                del targets[path]
-                obstacles = plan.conflicts if change.after else plan.left
-                obstacles.append(Obstacle(path, "it holds files that are to stay"))
+@dataclass
+class _Planner:
+    workspace: Workspace
+    content: ContentStore
+    force: bool
+    given_up: set[tuple[str, Entry | None]] = field(default_factory=set)  # To an earlier --force.
+    plan: Plan = field(default_factory=Plan)
+    targets: dict[str, Entry | None] = field(default_factory=dict)
+
+    def reverse(self, to_reverse: Spans) -> Plan:
+        workspace, plan = self.workspace, self.plan
+        workspace.keep(to_reverse)
+        repositories = Repositories(to_reverse, workspace)
+        plan.left += [Obstacle(path, "git has moved on since") for path in repositories.in_use]
+        # What looks like a new file without a snapshot may be one of the user's, moved.
+        moved = any(
+            is_a("uncovered", series[0].before) and series[-1].after is None
+            for series in to_reverse.values()
+        )
+        for path, series in to_reverse.items():
+            now, first, last = workspace.entry(path), series[0], series[-1]
+            if len(series) == 1 and workspace.holds(path, first.before):
                 continue
-        kept.append(change)
-    for change in kept:
-        folder = split(change.path)[0]
-        if change.after and not is_a("folder", targets.get(folder, workspace.entry(folder))):
-            plan.conflicts.append(Obstacle(change.path, f"its folder, {folder}, is gone"))
-    return plan._replace(changes=kept[::-1])
+            if is_a("uncovered", first.before) or (moved and is_a("uncovered", last.after)):
+                plan.left.append(Obstacle(path, "it has no snapshot"))
+            elif repository := git.repository_of(path):
+                if repositories.allow(Change(path, now, first.before), repository):
+                    self.targets[path] = first.before
+            else:
+                self._reverse_path(path, series)
+        self._fit_to_folders()
+        changes = (Change(p, workspace.entry(p), self.targets[p]) for p in sorted(self.targets))
+        plan.changes = [change for change in changes if change.before != change.after]
+        plan.left.sort()
+        return plan
 
+    def _reverse_path(self, path: str, series: Sequence[Change]) -> None:
+        now, wanted = self.workspace.entry(path), series[0].before
+        ours = series[-1].after if self.workspace.holds(path, series[-1].after) else now
+        for attempt in (series, self._without_given_up(series)):
+            target = ours
+            try:
+                for span in reversed(attempt):
+                    target = self._merge(span.after, target, span.before)
+            except _Clash:
+                continue
+            self.targets[path] = now if target == ours else target
+            if target != wanted:
+                self.plan.merged.add(path)
+            return
+        if is_a("folder", now) and is_a("folder", series[-1].after) and not self.force:
+            self.plan.left.append(Obstacle(path, "someone else has changed this folder"))
+        else:
+            self._overwrite(path, wanted, "someone else has changed it")
 
-def _below(folder: str, workspace: Workspace) -> Iterator[str]:
-    folders = [folder]
-    for parent in folders:
-        children = [join(parent, name) for name in workspace.names(parent)]
-        folders += children
-        yield from children
+    def _without_given_up(self, series: Sequence[Change]) -> list[Change]:
+        """Work that --force has overwritten already is in nobody's way."""
+        joined = [series[0]]
+        for span in series[1:]:
+            if (span.path, span.before) in self.given_up:
+                span = joined.pop()._replace(after=span.after)
+            joined.append(span)
+        return joined
+
+    def _merge(self, base: Entry | None, ours: Entry | None, theirs: Entry | None) -> Entry | None:
+        if ours in (base, theirs):
+            return theirs
+        if not (base and ours and theirs and base.kind == ours.kind == theirs.kind == "file"):
+            raise _Clash
+        if len({base.mode, ours.mode, theirs.mode}) == 3:
+            raise _Clash
+        mode = theirs.mode if ours.mode == base.mode else ours.mode
+        if len({base.content, ours.content, theirs.content}) < 3:
+            return Entry("file", mode, (theirs if ours.content == base.content else ours).content)
+        old, left, right = (lines.read_text(side, self.content) for side in (base, ours, theirs))
+        if old is None or left is None or right is None:
+            raise _Clash
+        if (merged := lines.merge(old, left, right)) is None:
+            raise _Clash
+        return Entry("file", mode, self.content.put(merged))
+
+    def _overwrite(self, path: str, target: Entry | None, why: str) -> None:
+        """Someone's work is in the way. It gives way only to force, and only if it can be kept."""
+        if self.force and is_a("uncovered", self.workspace.entry(path)):
+            self.workspace.keep([path])
+        if self.force and is_a("uncovered", self.workspace.entry(path)):
+            self.plan.conflicts.append(Obstacle(path, f"{why}, and it has no snapshot"))
+        elif self.force:
+            self.targets[path] = target
+            self.plan.overwritten.add(path)
+        else:
+            self.plan.conflicts.append(Obstacle(path, why))
+
+    def _ends_as(self, path: str) -> Entry | None:
+        return self.targets.get(path, self.workspace.entry(path))
+
+    def _fit_to_folders(self) -> None:
+        """A path can return only into a folder, and a folder can go only if it ends up empty."""
+        for path, target in sorted(self.targets.items()):
+            folder = split(path)[0]
+            if target is None or is_a("folder", self._ends_as(folder)):
+                continue
+            if is_a("folder", self.workspace.entry(folder)):
+                continue  # It is to go, and now cannot.
+            if not self.force and not is_a("folder", self._ends_as(git.repository_of(path) or "")):
+                self.plan.conflicts.append(Obstacle(path, f"its folder, {folder}, is gone"))
+                continue
+            for above in ancestors(path):
+                if self._ends_as(above) is None:
+                    self.targets[above] = NEW_FOLDER
+                elif not is_a("folder", self._ends_as(above)):
+                    self._overwrite(above, NEW_FOLDER, "it is no longer a folder")
+        for path in sorted(self.targets, reverse=True):
+            if is_a("folder", self.workspace.entry(path)) and not is_a(
+                "folder", self.targets[path]
+            ):
+                self._empty(path)
+
+    def _empty(self, folder: str) -> None:
+        if not any(self._ends_as(join(folder, name)) for name in self.workspace.names(folder)):
+            return
+        held = [path for path in self.workspace.below(folder) if self._ends_as(path)]
+        if self.targets[folder] and self.force and not any(map(git.repository_of, held)):
+            for path in held:
+                self._overwrite(path, None, "it is in a folder that has to go")
+        else:
+            obstacles = self.plan.conflicts if self.targets.pop(folder) else self.plan.left
+            obstacles.append(Obstacle(folder, "it holds files that are to stay"))

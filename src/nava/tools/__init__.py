@@ -4,9 +4,10 @@ from nava.domain.tool import Tool
 from nava.tools.edit import FileEdit
 from nava.tools.read import FileRead
 from nava.tools.search import FileList, FileSearch
-from nava.tools.shell import Shell
+from nava.tools.shell import Shell, ShellJob
 from nava.tools.write import FileWrite
 
 BUILT_IN: dict[str, type[Tool]] = {
-    tool.name: tool for tool in (FileRead, FileWrite, FileEdit, FileList, FileSearch, Shell)
+    tool.name: tool
+    for tool in (FileRead, FileWrite, FileEdit, FileList, FileSearch, Shell, ShellJob)
 }

@@ -35,7 +35,7 @@ class FileEdit(Tool):
 
     def run(self, context: ToolContext) -> Output:
         path = context.path(self.path)
-        before = read_bytes(path, self.path)
+        before = read_bytes(context, self.path)
         text = Text(before)
         old, new = self.old.replace("\r\n", "\n"), self.new.replace("\r\n", "\n")
         if old == new:

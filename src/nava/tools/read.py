@@ -35,7 +35,7 @@ class FileRead(Tool):
     def run(self, context: ToolContext) -> Output:
         if (step := self._step()) is not None:
             return Output(self._page(context.full_output(step).encode(), context))
-        data = read_bytes(context.path(self.path), self.path)
+        data = read_bytes(context, self.path)
         if is_binary(data):
             raise ToolError(f"{self.path} is binary or UTF-16 ({len(data)} bytes). Use shell.")
         return Output(self._page(data, context), saw={self.path: content_name(data)})

@@ -17,7 +17,7 @@ from nava.domain.errors import ToolError
 from nava.domain.files import ROOT
 from nava.domain.globs import matcher
 from nava.domain.tool import Output, SystemText, Tool, ToolContext
-from nava.tools.text import MAX_FILE_BYTES, Text, is_binary
+from nava.tools.text import MAX_FILE_BYTES, Text, is_binary, read_bytes
 from nava.tools.walk import walk
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 MAX_LISTED = 500
 MAX_MATCHES = 200
 MAX_LINE_CHARS = 300
-MAX_ALTERNATIVES = 64
 SEARCH_S = 20
 
 
@@ -51,7 +50,11 @@ class FileList(Tool):
     def run(self, context: ToolContext) -> Output:
         folder, glob = self._split()
         top = context.path(folder)
-        if not glob and not top.is_dir():  # A file's name, which may be anywhere.
+        if glob and (named := top / glob.lstrip("/")).is_dir() and named.resolve() == named:
+            top, glob = named, ""  # A folder such as app/[id].
+        elif not glob and "/" in folder and top.is_file():
+            return Output(top.relative_to(context.root).as_posix())
+        elif not glob and not top.is_dir():  # A file's name, which may be anywhere.
             top, glob = context.root, self.pattern
         paths = list(_files(context, top, glob))
         if not paths:
@@ -67,7 +70,7 @@ class FileList(Tool):
 
 class FileSearch(Tool):
     """Find lines that match a regular expression, as path:line:text. Start it with (?i) to ignore
-    case. Binary files, and those that git ignores, are left out unless `path` names them.
+    case. Binary files are left out, and so are those that git ignores unless `path` names them.
     """
 
     name = "file_search"
@@ -89,6 +92,8 @@ class FileSearch(Tool):
         top = context.path(self.path)
         if not top.exists():
             raise ToolError(f"{self.path} does not exist.")
+        if top.is_file() and is_binary(read_bytes(context, self.path)):
+            raise ToolError(f"{self.path} is binary or UTF-16. Use shell.")
         single = [top.relative_to(context.root).as_posix()]
         paths = _files(context, top, self.glob) if top.is_dir() else iter(single)
         deadline, found = time.monotonic() + SEARCH_S, []
@@ -113,12 +118,8 @@ def _files(context: ToolContext, top: Path, glob: str) -> Iterator[str]:
 def _glob(pattern: str) -> Callable[[str], bool]:
     if not pattern:
         return lambda _: True
-    patterns = [pattern]
-    while len(patterns) < MAX_ALTERNATIVES and (braces := re.search(r"{([^{}]*)}", patterns[0])):
-        before, after = patterns[0][: braces.start()], patterns.pop(0)[braces.end() :]
-        patterns += [before + choice + after for choice in braces[1].split(",")]
     try:
-        return matcher(*patterns)
+        return matcher(*(["*", pattern] if pattern.startswith("!") else [pattern]))
     except (ValueError, re.error) as error:
         raise ToolError(f"{pattern!r} is not a valid glob.") from error
 
@@ -142,6 +143,11 @@ def _matches(pattern: "Pattern[str]", location: str, deadline: float) -> Iterato
         start = view.rfind("\n", 0, hit.start()) + 1
         end = view.find("\n", hit.start()) % (len(view) + 1)
         number += view.count("\n", at, start)
+        if hit.end() > end:  # It runs over the line's end, so see if the line matches alone.
+            hit = pattern.search(view, start, end, timeout=max(deadline - time.monotonic(), 1e-6))
+        if hit is None:
+            number, at = number + 1, end + 1
+            continue
         start = (
             max(start, hit.start() - MAX_LINE_CHARS // 2) if end - start > MAX_LINE_CHARS else start
         )

@@ -1,6 +1,7 @@
-"""shell"""
+"""shell and shell_job"""
 
 import re
+from typing import Literal
 
 from pydantic import Field
 
@@ -10,11 +11,13 @@ from nava.domain.ports import CommandResult
 from nava.domain.tool import Output, SystemText, Tool, ToolContext
 
 MAX_COMMAND_BYTES = 100_000
+FIRST_OUTPUT_S = 0.5  # Long enough to show a job that fails at once.
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _HIT_A_WALL = re.compile(
     r"Read-only file system|Device or resource busy|Network is unreachable|Could not resolve"
     r"|failure in name resolution|Connection refused|EAI_AGAIN|Permission denied"
+    r"|not a git repository|unsupported file type"
 )
 _MISSING_PATH = re.compile(r"(?<![\w.])(/[^\s:'\"]+)[^\n]*No such file|No such file[^\n/]*(/\S+)")
 _ABOUT_THE_SANDBOX = (
@@ -35,6 +38,7 @@ class Shell(Tool):
 
     command: SystemText
     timeout_s: float = Field(120, gt=0, le=3600)
+    background: bool = Field(False, description="Keep it running as a job: see shell_job.")
     paths: tuple[SystemText, ...] = Field(
         (), max_length=32, description="Paths that the sandbox closes and you need. Asks the user."
     )
@@ -51,18 +55,49 @@ class Shell(Tool):
                 and not context.path(path).exists()
             ):
                 raise ToolError(f"{path} does not exist. Ask for the folder that will hold it.")
+        if self.background:
+            job = context.start_job(self.command)
+            return _about_job(job, context.await_job(job, FIRST_OUTPUT_S), context)
         result = context.run_command(self.command, self.timeout_s)
-        lines = [_ESCAPE_SEQUENCE.sub("", result.output).rstrip("\n")]
-        if result.ending == "timed_out":
-            lines.append(f"[Stopped: it ran out of time (timeout_s={self.timeout_s:g}).]")
-        elif result.ending == "interrupted":
-            lines.append("[Stopped: the user interrupted it.]")
-        elif result.exit_code:
-            lines.append(f"[Exit code {result.exit_code}]")
-        if _blocked(result, str(context.root)):
-            lines.append(_ABOUT_THE_SANDBOX)
-        text = "\n".join(filter(None, lines)) or "[No output]"
-        return Output(text, failed=result.exit_code != 0 or result.ending != "exited")
+        ending = {
+            "timed_out": f"[Stopped: it ran out of time (timeout_s={self.timeout_s:g}).]",
+            "interrupted": "[Stopped: the user interrupted it.]",
+            "exited": f"[Exit code {result.exit_code}]" * bool(result.exit_code),
+        }[result.ending]
+        failed = result.exit_code != 0 or result.ending != "exited"
+        return Output(_report(result, ending, context), failed=failed)
+
+
+class ShellJob(Tool):
+    """Get a background job's new output: at once, after waiting for it to end, or after stopping
+    it. Later commands can reach a job's ports. Jobs stop when the run ends.
+    """
+
+    name = "shell_job"
+
+    job: int
+    action: Literal["read", "wait", "stop"] = "read"
+    timeout_s: float = Field(120, gt=0, le=3600, description="How long to wait.")
+
+    def effects(self) -> Effects:
+        return Effects(job=True)
+
+    def run(self, context: ToolContext) -> Output:
+        timeout_s, stop = self.timeout_s * (self.action == "wait"), self.action == "stop"
+        output = _about_job(self.job, context.await_job(self.job, timeout_s, stop=stop), context)
+        return output._replace(failed=output.failed and not stop)
+
+
+def _about_job(job: int, result: CommandResult, context: ToolContext) -> Output:
+    state = "is running" if result.exit_code is None else f"ended, exit code {result.exit_code}"
+    return Output(_report(result, f"[Job {job} {state}.]", context), failed=bool(result.exit_code))
+
+
+def _report(result: CommandResult, ending: str, context: ToolContext) -> str:
+    lines = [_ESCAPE_SEQUENCE.sub("", result.output).rstrip("\n"), ending]
+    if _blocked(result, str(context.root)):
+        lines.append(_ABOUT_THE_SANDBOX)
+    return "\n".join(filter(None, lines)) or "[No output]"
 
 
 def _blocked(result: CommandResult, root: str) -> bool:

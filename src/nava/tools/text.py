@@ -7,6 +7,8 @@ from bisect import bisect_left
 from pathlib import Path
 
 from nava.domain.errors import ToolError
+from nava.domain.files import join
+from nava.domain.tool import ToolContext
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 BOM = "\ufeff"
@@ -14,11 +16,12 @@ UNKNOWN = "\ufffd"
 RAW_BYTE = re.compile("[\udc80-\udcff]")
 
 
-def read_bytes(path: Path, name: str) -> bytes:
+def read_bytes(context: ToolContext, name: str) -> bytes:
+    path = context.path(name)
     try:
         info = path.stat()
     except (FileNotFoundError, NotADirectoryError):
-        raise ToolError(f"{name} does not exist.{_similar(path)}") from None
+        raise ToolError(f"{name} does not exist.{_similar(context, path)}") from None
     if stat.S_ISDIR(info.st_mode):
         raise ToolError(f"{name} is a folder. Use file_list to see what is in it.")
     if not stat.S_ISREG(info.st_mode):
@@ -28,11 +31,13 @@ def read_bytes(path: Path, name: str) -> bytes:
     return path.read_bytes()
 
 
-def _similar(path: Path) -> str:
+def _similar(context: ToolContext, path: Path) -> str:
     from difflib import get_close_matches
 
     names = os.listdir(path.parent) if path.parent.is_dir() else []
+    folder = path.parent.relative_to(context.root).as_posix()
     close = get_close_matches(path.name, names[:5000])
+    close = [name for name in close if context.may_read(join(folder, name))]
     return f" Similar names there: {', '.join(close)}." if close else ""
 
 

@@ -20,11 +20,13 @@ class FileWrite(Tool):
 
     def run(self, context: ToolContext) -> Output:
         path, content = context.path(self.path), self.content
+        if self.path.endswith("/"):
+            raise ToolError(f"{self.path} names a folder. To make an empty one, use shell.")
         if exists := path.exists():
-            old = read_bytes(path, self.path)
+            old = read_bytes(context, self.path)
             if context.last_seen(self.path) not in (None, content_name(old)):
                 raise ToolError(
-                    f"{self.path} has changed since you read it, so nothing was written. "
+                    f"{self.path} has changed since you last saw it, so nothing was written. "
                     "Read it again, and keep those changes."
                 )
             if not is_binary(old):

@@ -27,7 +27,7 @@ def open_model(settings: ModelSettings, user_file: Path) -> Model:
     if provider == "script" and name:
         from nava.adapters.models.script import ScriptModel
 
-        return ScriptModel(Path(name).expanduser())
+        return ScriptModel(Path(name))
     if not settings.name:
         problem = "No model is set."
     elif provider == "compat" and name:

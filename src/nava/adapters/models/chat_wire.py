@@ -86,8 +86,13 @@ class ReplyBuilder:
         self._usage: dict[str, Any] = {}
         self._chars = 0
 
+    @property
+    def begun(self) -> bool:
+        return bool(self._chars or self._usage)
+
     def add(self, chunk: dict[str, Any]) -> None:
-        self._usage = chunk.get("usage") or self._usage
+        if isinstance(usage := chunk.get("usage"), dict) and usage:
+            self._usage = usage
         for choice in (chunk.get("choices") or ())[:1]:
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
             delta = choice.get("delta") or choice.get("message") or {}
@@ -114,7 +119,7 @@ class ReplyBuilder:
         as_text = arguments if isinstance(arguments, str) else to_json(arguments).decode()
         call.arguments.append(self._counted(as_text))
         if extra := piece.get("extra_content"):  # Gemini's thought signature.
-            call.echo["extra_content"] = extra
+            call.echo["extra_content"] = from_json(to_json(extra, inf_nan_mode="null"))
 
     def _counted(self, text: object) -> str:
         if not isinstance(text, str):
@@ -144,8 +149,9 @@ class ReplyBuilder:
         """A server that reports nothing usable is charged an estimate, never zero."""
         given, made = self._usage.get("prompt_tokens"), self._usage.get("completion_tokens")
         if isinstance(given, int) and isinstance(made, int) and given > 0 and made >= 0:
-            cached = (self._usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-            cached = max(0, min(cached, given))
+            details = self._usage.get("prompt_tokens_details")
+            cached = details.get("cached_tokens") if isinstance(details, dict) else 0
+            cached = max(0, min(cached, given)) if isinstance(cached, int) else 0
             return Usage(input_tokens=given, cached_tokens=cached, output_tokens=made)
         return Usage(
             input_tokens=request_bytes // BYTES_PER_TOKEN,

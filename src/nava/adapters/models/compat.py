@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -18,6 +18,7 @@ from nava.domain.errors import ModelError, UsageError
 DEFAULT_KEY_ENV = "NAVA_API_KEY"
 CONNECT_S = 10
 SILENCE_S = 600
+LINGER_S = 0.2
 MAX_BODY_BYTES = 16 * 1024 * 1024  # For a whole reply, or one event of a stream.
 MAX_RETRY_AFTER_S = 120
 SHOWN_CHARS = 400
@@ -29,7 +30,8 @@ class CompatModel:
         self._key_env = key_env or DEFAULT_KEY_ENV
         self._key = os.environ.get(self._key_env, "").strip()
         if key_env and not self._key:
-            raise UsageError(f"The model's key should be in {key_env}, which is not set.")
+            named = key_env if key_env.isupper() else "the variable that api_key_env names"
+            raise UsageError(f"The model's key should be in {named}, which is not set.")
         if not (self._key.isascii() and self._key.isprintable()):
             raise UsageError(f"The key in {self._key_env} holds characters that no key has.")
         headers = {"content-type": "application/json", "user-agent": f"nava/{__version__}"}
@@ -53,6 +55,14 @@ class CompatModel:
         self, prompt: Prompt, on_text: Callable[[str], None], timeout_s: float
     ) -> tuple[Reply, Usage]:
         body, builder = self._requests.encode(prompt), ReplyBuilder(on_text)
+        try:
+            self._exchange(body, builder, timeout_s)
+        except ModelError as error:
+            error.usage = builder.usage(len(body)) if builder.begun else None
+            raise
+        return builder.reply(len(prompt.messages)), builder.usage(len(body))
+
+    def _exchange(self, body: bytes, builder: ReplyBuilder, timeout_s: float) -> None:
         timeout = httpx2.Timeout(min(timeout_s, SILENCE_S), connect=min(timeout_s, CONNECT_S))
         deadline = time.monotonic() + timeout_s
         try:
@@ -61,7 +71,9 @@ class CompatModel:
                 self._reached = True
                 response.stream = _Until(response.stream, deadline)
                 self._receive(response, builder)
-            return builder.reply(len(prompt.messages)), builder.usage(len(body))
+            if (reason := builder.finish_reason) in ("content_filter", "error", "abort"):
+                message = f"{self._where} broke off its reply: {reason}."
+                raise ModelError(message, retryable=reason != "content_filter")
         except httpx2.SSEError as error:
             raise ModelError(f"The reply from {self._where} cannot be used: {error}") from error
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
@@ -87,20 +99,24 @@ class CompatModel:
                 raise ValueError(f"expected a chat completion, found {start!r}. Check --base-url")
             builder.add(self._chunk(body))
             return
-        done = False
-        for event in httpx2.EventSource(response, MAX_BODY_BYTES):
+        events = iter(httpx2.EventSource(response, MAX_BODY_BYTES))
+        for event in events:
             if event.data.strip() == "[DONE]":
-                done = True  # Read on to the end, so that the connection can be used again.
-            elif event.data and not done:
+                _read_to_the_end(response, events)
+                return
+            if event.data and event.event not in ("ping", "keepalive"):
                 builder.add(self._chunk(event.data))
-        if not done and builder.finish_reason is None:
+        if builder.finish_reason is None:
             raise ModelError(f"The stream from {self._where} ended early.", retryable=True)
 
     def _chunk(self, data: str | bytes) -> dict[str, Any]:
         chunk: dict[str, Any] = from_json(data, allow_inf_nan=False)
-        if chunk.get("error"):
-            message = self._shown(_message(chunk))
-            raise ModelError(f"{self._where} reported an error: {message}.", retryable=True)
+        if error := chunk.get("error") or (chunk.get("object") == "error" and chunk):
+            code = str(error.get("code") if isinstance(error, dict) else "")
+            raise ModelError(
+                f"{self._where} reported an error: {self._shown(_message(chunk))}.",
+                retryable=not code.isdigit() or _passing(int(code)),
+            )
         return chunk
 
     def _refusal(self, response: httpx2.Response) -> ModelError:
@@ -123,8 +139,7 @@ class CompatModel:
             advice = f" It points to {self._shown(response.headers.get('location', ''))}."
         return ModelError(
             f"{self._where} answered {status}: {said}.{advice}",
-            retryable=(status in (408, 409, 429) or status >= 500)
-            and b"insufficient_quota" not in body,
+            retryable=_passing(status) and b"insufficient_quota" not in body,
             retry_after_s=_retry_after_s(response.headers),
         )
 
@@ -149,6 +164,22 @@ class _Until(httpx2.SyncByteStream):
 
     def close(self) -> None:
         self._stream.close()
+
+
+def _read_to_the_end(response: httpx2.Response, events: Iterator[object]) -> None:
+    """So that the connection can be used again. The reply is whole, whatever happens here."""
+    stream = response.extensions["network_stream"]
+    read = stream.read  # The library has no way to shorten a time-out once a body has begun.
+    stream.read = lambda max_bytes, timeout=None: read(max_bytes, LINGER_S)
+    try:
+        with suppress(httpx2.HTTPError):
+            next(events, None)
+    finally:
+        del stream.read
+
+
+def _passing(status: int) -> bool:
+    return status in (408, 409, 429) or status >= 500
 
 
 def _body(response: httpx2.Response) -> bytes:

@@ -39,7 +39,6 @@ class ScriptModel:
         shape = TypeAdapter(list[Annotated[ScriptedReply, BeforeValidator(_expand)]])
         keys = [*ScriptedReply.model_fields, *ScriptedCall.model_fields]
         self._replies = file.validated(shape, file.data, keys)
-        self._messages_seen = self._played = 0
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -48,21 +47,21 @@ class ScriptModel:
         self, prompt: Prompt, on_text: Callable[[str], None], timeout_s: float
     ) -> tuple[Reply, Usage]:
         # The conversation says where we are, so a script goes on rightly in another process.
-        self._played += sum(isinstance(m, Reply) for m in prompt.messages[self._messages_seen :])
-        self._messages_seen = len(prompt.messages)
-        if self._played >= len(self._replies):
+        replies = (message for message in reversed(prompt.messages) if isinstance(message, Reply))
+        played = next(replies, Reply()).echo.get("played", 0)
+        if played >= len(self._replies):
             raise ModelError(
                 f"The script {self._path} ran out after {len(self._replies)} replies. "
                 "End it with a reply that is only text."
             )
-        scripted = self._replies[self._played]
+        scripted = self._replies[played]
         calls = tuple(
             ToolCall(
-                id=f"call_{self._played + 1}_{number}",
+                id=f"call_{len(prompt.messages)}_{number}",
                 tool=call.tool,
                 arguments=to_json(call.arguments, bytes_mode="base64").decode(),
             )
             for number, call in enumerate(scripted.calls, 1)
         )
         on_text(scripted.text)
-        return Reply(text=scripted.text, calls=calls), Usage()
+        return Reply(text=scripted.text, calls=calls, echo={"played": played + 1}), Usage()

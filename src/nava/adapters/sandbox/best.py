@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import CommandResult, Confinement
+from nava.domain.ports import Command, Confinement
 from nava.domain.settings import SandboxSettings
 
 if TYPE_CHECKING:
@@ -24,13 +24,14 @@ class BestSandbox:
     settings: SandboxSettings
     interrupt: Interrupt
     notice: Callable[[str], None]
+    seen_as: Path | None = None  # Where commands see the workspace, if not where it is.
 
     @property
     def name(self) -> str | None:
         return self._chosen.name
 
-    def run(self, command: str, confinement: Confinement, timeout_s: float) -> CommandResult:
-        return self._chosen.run(command, confinement, timeout_s)
+    def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
+        return self._chosen.start(command, confinement, serving=serving)
 
     def close(self) -> None:
         if "_chosen" in vars(self):
@@ -40,14 +41,17 @@ class BestSandbox:
     def _chosen(self) -> "Bubblewrap | Unconfined":
         from nava.adapters.sandbox.bubblewrap import Bubblewrap
         from nava.adapters.sandbox.host import find_program
+        from nava.adapters.sandbox.mounts import View
         from nava.adapters.sandbox.unconfined import Unconfined
 
         if program := find_program("bwrap", self.root):
-            sandbox = Bubblewrap(program, self.root, self.protected, self.settings, self.interrupt)
-            probe = sandbox.run("true", Confinement(), PROBE_S)
-            if probe.exit_code == 0:
+            view = View(self.root, self.seen_as or self.root)
+            sandbox = Bubblewrap(program, view, self.protected, self.settings, self.interrupt)
+            probe = sandbox.start("true", Confinement())
+            probe.wait(PROBE_S)
+            if probe.stop() == 0:
                 return sandbox
             sandbox.close()
             self.interrupt.check()
-            self.notice(f"bubblewrap does not work here: {probe.output.strip()}")
+            self.notice(f"bubblewrap does not work here: {probe.read().strip()}")
         return Unconfined(self.root, self.settings, self.interrupt)

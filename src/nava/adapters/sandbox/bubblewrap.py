@@ -3,21 +3,22 @@
 import json
 import os
 import select
-import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from nava.adapters.sandbox import host
-from nava.adapters.sandbox.mounts import Mounts
+from nava.adapters.sandbox import git_view, host
+from nava.adapters.sandbox.mounts import Mounts, View
 from nava.adapters.sandbox.process import Process
+from nava.domain.errors import ToolError
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import CommandResult, Confinement
+from nava.domain.ports import Command, Confinement
 from nava.domain.settings import SandboxSettings
 
 ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 TEARDOWN_S = 5
+SET_UP_S = 10
 _SCRATCH_ENV = {
     "TMPDIR": "/tmp",
     "XDG_CACHE_HOME": "/tmp/.cache",
@@ -33,60 +34,74 @@ class Bubblewrap:
     def __init__(
         self,
         program: str,
-        root: Path,
+        view: View,
         protected: Sequence[str],
         settings: SandboxSettings,
         interrupt: Interrupt,
     ) -> None:
         self._program = program
-        self._root = root
+        self._view = view
         self._settings = settings
         self._interrupt = interrupt
         self._scratch = tempfile.TemporaryDirectory(prefix="nava-", ignore_cleanup_errors=True)
-        scratch = Path(self._scratch.name)
-        (scratch / ".gitconfig").write_bytes(_git_settings(root))
-        self._mounts = Mounts(root, scratch, protected, settings.readable)
+        self._mounts = Mounts(view, Path(self._scratch.name), protected, settings.readable)
+        git_view.write_settings(view.real, self._mounts.tmp)
+        self._network: _Sandboxed | None = None
+        self._join_network: list[str] = []
 
     def close(self) -> None:
+        if self._network:
+            self._network.stop()
         self._scratch.cleanup()
 
-    def run(self, command: str, confinement: Confinement, timeout_s: float) -> CommandResult:
+    def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
+        if serving and not self._network:
+            self._share_a_network()
+        argv = [*self._join_network, self._program, *ISOLATION]
+        argv += ["--share-net"] * bool(self._network)
+        argv += [*self._mounts.arguments(confinement), "--chdir", str(self._view.seen)]
+        env = host.environment(self._view.real, self._settings.pass_env, self._view.seen)
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        inside = [shell, "-c", f"exec </dev/null; {command}"]
+        return _Sandboxed(argv, inside, env | _SCRATCH_ENV, self._interrupt)
+
+    def _share_a_network(self) -> None:
+        """An idle process holds a network with only a loopback, which later sandboxes join."""
+        nsenter = host.find_program("nsenter", self._view.real)
+        if nsenter is None:
+            raise ToolError("A background job needs nsenter, from util-linux, on the user's PATH.")
+        argv = [self._program, "--unshare-user", *ISOLATION, "--ro-bind", "/", "/"]
+        holder = _Sandboxed(argv, ["/bin/sh", "-c", "echo; read -r _"], {}, self._interrupt)
+        said = ""
+        for _ in range(SET_UP_S * 200):
+            if (said := holder.read()) or holder.wait(0.005) != "timed_out":
+                break
+        if said != "\n" or holder.init is None:
+            holder.stop()
+            raise ToolError(f"Cannot set up a network for jobs: {said}{holder.read()}")
+        self._network = holder
+        self._join_network = [nsenter, f"-t{holder.init}", "-U", "-n", "--preserve-credentials"]
+
+
+class _Sandboxed(Process):
+    def __init__(
+        self, argv: list[str], inside: list[str], env: Mapping[str, str], interrupt: Interrupt
+    ) -> None:
+        self.init: int | None = None  # The first process, which ends only after all the others.
+        self._init_handle: int | None = None
         reader, writer = os.pipe()
         with open(reader, "rb") as info:
             try:
-                argv = [self._program, *ISOLATION, *self._mounts.arguments(confinement)]
-                argv += ["--chdir", str(self._root), "--info-fd", str(writer)]
-                env = host.environment(self._root, self._settings.pass_env) | _SCRATCH_ENV
-                shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-                argv += ["--", shell, "-c", f"exec </dev/null; {command}"]
-                process = Process(argv, Path("/"), env, pass_fds=[writer])
+                argv = [*argv, "--info-fd", str(writer), "--", *inside]
+                super().__init__(argv, Path("/"), env, interrupt, pass_fds=[writer])
             finally:
                 os.close(writer)
-            init = _open_init(info.read())
-        ending = process.wait(timeout_s, self._interrupt)
-        exit_code = process.stop()
-        if init is not None:
-            select.select([init], [], [], TEARDOWN_S)
-            os.close(init)
-        return CommandResult(process.output(), exit_code, ending, sandboxed=True)
+            with suppress(ValueError, OSError, AttributeError):
+                self.init = init = json.loads(info.read())["child-pid"]
+                self._init_handle = os.pidfd_open(init)
 
-
-def _open_init(info: bytes) -> int | None:
-    """A handle on the sandbox's first process, which the kernel ends only after all the others."""
-    with suppress(ValueError, OSError, AttributeError):
-        return os.pidfd_open(json.loads(info)["child-pid"])
-    return None
-
-
-def _git_settings(root: Path) -> bytes:
-    """The user's git settings can hold tokens, so the sandbox gets only what commits need."""
-    lines = [b"[user]\nname = NAVA\nemail = nava@localhost\n"]
-    if git := host.find_program("git", root):
-        wanted = r"^(user\.(name|email)|init\.defaultbranch|core\.autocrlf)$"
-        argv = [git, "config", "--global", "--includes", "--null", "--get-regexp", wanted]
-        found = subprocess.run(argv, cwd=root, capture_output=True, check=False).stdout
-        for setting in filter(None, found.split(b"\0")):
-            key, _, value = setting.partition(b"\n")
-            quoted = value.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
-            lines.append(b'[%s]\n%s = "%s"\n' % (*key.split(b"."), quoted))
-    return b"".join(lines)
+    def _end(self) -> None:
+        super()._end()
+        if self._init_handle is not None:
+            select.select([self._init_handle], [], [], TEARDOWN_S)
+            os.close(self._init_handle)

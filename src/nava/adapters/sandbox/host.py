@@ -35,13 +35,13 @@ _IN_HOME = """
 """.split()
 
 
-def environment(root: Path, also: Sequence[str]) -> dict[str, str]:
+def environment(root: Path, also: Sequence[str], seen_as: Path | None = None) -> dict[str, str]:
     """Only variables that are known to be harmless, and those that the user listed."""
     env = {k: v for k, v in os.environ.items() if _PASSED.fullmatch(k) or k in also}
     path = env.get("PATH", os.defpath)
-    for own in (root / "venv", root / ".venv"):
-        if (own / "pyvenv.cfg").is_file():
-            path = f"{own / 'bin'}{os.pathsep}{path}"
+    for own in ("venv", ".venv"):
+        if (root / own / "pyvenv.cfg").is_file():
+            path = f"{(seen_as or root) / own / 'bin'}{os.pathsep}{path}"
     return _UNATTENDED | env | {"PATH": path}
 
 

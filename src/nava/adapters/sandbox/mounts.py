@@ -6,19 +6,32 @@ writable, and /tmp is a scratch folder that lasts for the run.
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from nava.adapters.sandbox import host
+from nava.adapters.sandbox import git_view, host
 from nava.domain.files import native, within
 from nava.domain.ports import Confinement
 
 
+class View(NamedTuple):
+    """Where the workspace is, and where commands see it. These differ for a replay's copy."""
+
+    real: Path
+    seen: Path
+
+
 class Mounts:
     def __init__(
-        self, root: Path, scratch: Path, protected: Sequence[str], readable: Sequence[str]
+        self, view: View, scratch: Path, protected: Sequence[str], readable: Sequence[str]
     ) -> None:
-        self._root = str(root)
-        self._scratch = scratch
+        root = view.real
+        self._root, self._real_root = str(view.seen), str(root)
+        self.tmp, self._shut = scratch / "tmp", scratch / "shut"
+        self.tmp.mkdir()
+        self._shut.mkdir(0o444)
+        self._tracks = cache(lambda folder: git_view.tracks(root, folder))
         self._protected = [native(path) for path in protected]
         self._links = [path for path in host.SYSTEM if os.path.islink(path)]
         found = (*host.toolchains(root), *host.main_repository(root))
@@ -36,17 +49,19 @@ class Mounts:
 
     def arguments(self, confinement: Confinement) -> list[str]:
         hidden, read_only, writable = (
-            [path for path in map(self._absolute, paths) if _is_real(path)] for paths in confinement
+            [path for path in map(self._absolute, paths) if _is_real(self._source(path))]
+            for paths in confinement
         )
         # A mount point cannot be renamed over, so make none where the path is writable anyway.
         writable = [p for p in writable if not within(p, self._root) or _under(p, read_only)]
         binds = dict.fromkeys(self._readable, "--ro-bind") | {self._root: "--bind"}
         binds |= dict.fromkeys(read_only, "--ro-bind") | dict.fromkeys(writable, "--bind")
-        masks = self._masks([*hidden, *self._protected, *host.sockets()], list(binds))
+        secret = [*map(self._source, hidden), *self._protected, *host.sockets()]
+        masks = self._masks(secret, list(binds))
         # A write beside the workspace should fail, and not seem to work in the scratch /tmp.
         beside = {"/".join(path.split("/")[:3]) for path in binds if path.startswith("/tmp/")}
         for path in beside:
-            if (planted := self._scratch / path.removeprefix("/tmp/")).is_symlink():
+            if (planted := self.tmp / path.removeprefix("/tmp/")).is_symlink():
                 planted.unlink()
         sealed = sorted(beside - binds.keys())
         tops = [path for path in binds if binds[path] == "--bind"]
@@ -58,7 +73,7 @@ class Mounts:
         }
 
         arguments = ["--proc", "/proc", "--dev", "/dev", "--dir", str(Path.home())]
-        arguments += ["--bind", str(self._scratch), "/tmp", "--symlink", "/tmp", "/var/tmp"]
+        arguments += ["--bind", str(self.tmp), "/tmp", "--symlink", "/tmp", "/var/tmp"]
         for link in self._links:
             arguments += ["--symlink", os.readlink(link), link]
         for path in sealed:
@@ -67,23 +82,33 @@ class Mounts:
         # Being a mount point prevents that, even under the mount that follows.
         if pins:
             for path in (*_topmost(tops), *sorted(pins)):
-                arguments += ["--bind", path, path]
+                arguments += ["--bind", self._source(path), path]
         for path in sorted(binds):
-            arguments += [binds[path], path, path]
+            arguments += [binds[path], self._source(path), path]
         for path in masks:
-            folder = ["--tmpfs", path, "--remount-ro", path]
-            arguments += folder if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+            arguments += self._mask(path)
         for path in ("/", *sealed):
             if not _under(path, binds):
                 arguments += ["--remount-ro", path]
         return arguments
+
+    def _mask(self, path: str) -> list[str]:
+        source = self._source(path)
+        if not os.path.isdir(source):
+            return ["--ro-bind", os.devnull, path]
+        if within(path, self._root) and self._tracks(source):
+            return ["--ro-bind", str(self._shut), path]  # Git would take an empty one as deleted.
+        return ["--tmpfs", path, "--remount-ro", path]
+
+    def _source(self, path: str) -> str:
+        return self._real_root + path[len(self._root) :] if within(path, self._root) else path
 
     def _absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self._root, native(path)))
 
     def _masks(self, secret: Iterable[str], binds: Sequence[str]) -> list[str]:
         """Where each secret path would show, by whatever name its folder is mounted."""
-        sources = {bind: os.path.realpath(bind) for bind in binds}
+        sources = {bind: os.path.realpath(self._source(bind)) for bind in binds}
         return _topmost(
             bind + real[len(source) :]
             for real in {os.path.realpath(path) for path in secret if os.path.exists(path)}

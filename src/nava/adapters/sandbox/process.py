@@ -1,5 +1,6 @@
 """A child process with bounded output, that is sure to be gone when it is stopped."""
 
+import codecs
 import os
 import signal
 import subprocess
@@ -8,21 +9,27 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 from nava.domain.interrupt import Interrupt, Interrupted
+from nava.domain.ports import Ending
 
-KEPT_BYTES = 4 * 1024 * 1024  # Of the start of the output, and as much again of its end.
+KEPT_BYTES = 4 * 1024 * 1024  # Of the start of unread output, and as much again of its end.
 CHUNK_BYTES = 64 * 1024
 DRAIN_S = 1
-
-Ending = Literal["exited", "timed_out", "interrupted"]
 
 
 class Process:
     def __init__(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], pass_fds: Sequence[int] = ()
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        interrupt: Interrupt,
+        pass_fds: Sequence[int] = (),
     ) -> None:
+        self._interrupt = interrupt
+        self._exit_code: int | None = None
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         # Nothing is written to its input, which closes if NAVA dies.
         self._child = subprocess.Popen(
             argv,
@@ -64,15 +71,26 @@ class Process:
             self._tail_bytes -= dropped
             self._dropped_bytes += dropped
 
-    def wait(self, timeout_s: float, interrupt: Interrupt) -> Ending:
+    def wait(self, timeout_s: float) -> Ending:
         try:
-            with interrupt.allowed():
+            with self._interrupt.allowed():
                 return "exited" if self._exited.wait(timeout_s) else "timed_out"
         except Interrupted:
             return "interrupted"
 
+    def exited(self) -> bool:
+        return self._exited.is_set()
+
     def stop(self) -> int:
         """End the whole process group, and give the exit code as a shell would."""
+        if self._exit_code is None:
+            self._end()
+            self._reader.join(DRAIN_S)
+            code = self._child.returncode
+            self._exit_code = code if code >= 0 else 128 - code
+        return self._exit_code
+
+    def _end(self) -> None:
         if os.name == "posix":
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.pid, signal.SIGKILL)
@@ -80,11 +98,12 @@ class Process:
         self._exited.wait()
         if self._child.stdin:
             self._child.stdin.close()
-        code = self._child.returncode
-        return code if code >= 0 else 128 - code
 
-    def output(self) -> str:
-        self._reader.join(DRAIN_S)
+    def read(self) -> str:
         with self._lock:
             gap = f"\n[{self._dropped_bytes} bytes were not kept]\n" if self._dropped_bytes else ""
-            return b"".join((self._head, gap.encode(), *self._tail)).decode(errors="replace")
+            data = b"".join((self._head, gap.encode(), *self._tail))
+            self._head.clear()
+            self._tail.clear()
+            self._tail_bytes = self._dropped_bytes = 0
+        return self._decoder.decode(data, final=self._exit_code is not None)

@@ -6,7 +6,7 @@ from nava.adapters.sandbox import host
 from nava.adapters.sandbox.process import Process
 from nava.domain.errors import ToolError
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import CommandResult, Confinement
+from nava.domain.ports import Command, Confinement
 from nava.domain.settings import SandboxSettings
 
 # The first line ends the process group when NAVA's end of the input closes, even after kill -9.
@@ -24,12 +24,9 @@ class Unconfined:
     def close(self) -> None:
         """There is nothing to clean up."""
 
-    def run(self, command: str, confinement: Confinement, timeout_s: float) -> CommandResult:
+    def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
         shell = host.find_program("bash", self._root) or host.find_program("sh", self._root)
         if shell is None:
             raise ToolError("There is no bash or sh on this machine's PATH.")
         env = host.environment(self._root, self._settings.pass_env)
-        process = Process([shell, "-c", _PRELUDE + command], self._root, env)
-        ending = process.wait(timeout_s, self._interrupt)
-        exit_code = process.stop()
-        return CommandResult(process.output(), exit_code, ending, sandboxed=False)
+        return Process([shell, "-c", _PRELUDE + command], self._root, env, self._interrupt)

@@ -53,13 +53,20 @@ def read_entry(
         raise
     except OSError:
         return uncovered(info)
-    with open(descriptor, "rb", buffering=0) as file:
-        if info.st_size > SMALL_BYTES:
-            name = store.put_file(file)
+    try:
+        data = os.read(descriptor, info.st_size + 1) if info.st_size <= SMALL_BYTES else None
+        if data is None or len(data) != info.st_size:  # It is large, or it is changing.
+            if not keep:
+                return uncovered(info)
+            with open(descriptor, "rb", buffering=0, closefd=False) as file:
+                file.seek(0)
+                name = store.put_file(file)
         elif keep:
-            name = store.put(file.readall())
-        elif not store.has(name := content_name(file.readall())):
+            name = store.put(data)
+        elif not store.has(name := content_name(data)):
             return uncovered(info)
+    finally:
+        os.close(descriptor)
     return Entry("file", stat.S_IMODE(info.st_mode), name)
 
 

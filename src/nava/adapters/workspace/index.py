@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from nava.adapters.workspace import capture
 from nava.adapters.workspace.access import opened_up
-from nava.domain.files import ROOT, Change, Entry, is_a, join, native, portable, split
+from nava.domain.files import ROOT, Change, Entry, ancestors, is_a, join, native, portable, split
 from nava.domain.ports import ContentStore
 
 MAX_FOLDER_PATH_BYTES = 3800  # With a longest name, this is all that a system call takes.
@@ -26,7 +26,7 @@ class Index:
         self.uncovered: set[str] = set()
         self.hard_links: dict[str, tuple[int, int]] = {}  # Each with its inode and link count.
         self.hints: Folders = {}  # What an earlier run saw.
-        self.files_read = 0
+        self.paths_read = self.files_read = 0  # Only the second leaves out what hints gave.
         self.fits: Callable[[int], bool] = lambda _: True
         self.entering: Callable[[str, str], None] = lambda _folder, _location: None
         self._root = root
@@ -51,9 +51,11 @@ class Index:
         with self._opened:
             self._visit_root()
             reached: dict[str, bool] = {ROOT: True}
+            scanned: set[str] = set()
             for path in paths:
-                if self._reach(path, reached):
+                if scanned.isdisjoint(ancestors(path)) and self._reach(path, reached):
                     self._scan(path, deep=True)
+                    scanned.add(path)
             for folder in shallow:
                 if self._reach(folder, reached):
                     self._scan(folder, deep=False)
@@ -127,6 +129,7 @@ class Index:
         return is_a("folder", after)
 
     def _read(self, folder: str, name: str, info: os.stat_result) -> Node | None:
+        self.paths_read += 1
         hint = self.hints.get(folder, {}).get(name)
         if hint and hint[1] == capture.stamp(info):
             return hint

@@ -9,13 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nava.adapters.workspace import restore, trees
-from nava.adapters.workspace.capture import SMALL_BYTES
+from nava.adapters.workspace import capture, restore, trees
 from nava.adapters.workspace.index import Index
 from nava.domain import git
 from nava.domain.effects import Place, Zone
 from nava.domain.events import WorkspaceCaptured
-from nava.domain.files import ROOT, Change, Entry, is_a, join, net, portable, split, within
+from nava.domain.files import ROOT, Change, Entry, Tree, is_a, join, net, portable, split, within
 from nava.domain.ports import ContentStore
 from nava.domain.settings import Snapshots
 
@@ -45,7 +44,10 @@ class LocalWorkspace:
         limits: Snapshots,
         protected: Sequence[str],
         notice: Callable[[str], None],
+        made: Iterable[Change] = (),
     ) -> None:
+        """`made` holds the run's earlier changes, since its own files stay writable."""
+        self._made = [change for change in net(made) if _outgrew_snapshots(change)]
         self.root = root
         self._name = portable(root.as_posix())
         self._store = store
@@ -56,10 +58,11 @@ class LocalWorkspace:
         self._index = Index(str(root), store, self._skipped)
         self._index.entering = self._entering
         self._watcher: Watcher | None = None
+        self._watchable = sys.platform == "linux"
         self._unwatched: set[str] = set()
         self._own: set[str] = set()
         self._unrestorable: list[str] | None = None
-        self._cancelled = False
+        self._cancelled = self._full = False
         self._result: WorkspaceCaptured | BaseException | None = None
         self._done = threading.Event()
         threading.Thread(target=self._capture, daemon=True).start()
@@ -71,12 +74,15 @@ class LocalWorkspace:
         try:
             index.hints = trees.load_hints(self._name, self._store)
             # Small files first: if the store fills up, a few large ones go uncovered.
-            index.fits = lambda size: size <= SMALL_BYTES and self._fits(size, FIRST_CAPTURE_SHARE)
+            index.fits = lambda size: (
+                size <= capture.SMALL_BYTES and self._fits(size, FIRST_CAPTURE_SHARE)
+            )
             index.refresh([ROOT])
             index.fits = lambda size: self._fits(size, FIRST_CAPTURE_SHARE)
             index.refresh(sorted(index.uncovered, key=self._size))
             index.fits = lambda size: self._fits(size, 1)
             index.hints = {}
+            self._own = {path for path, _, after in self._made if self.holds(path, after)}
             files = sum(map(len, index.folders.values())) - len(index.folders) + 1
             tree = trees.store_tree(index.folders, self._store)
             self._result = WorkspaceCaptured(tree=tree, files=files)
@@ -93,12 +99,20 @@ class LocalWorkspace:
         if self._cancelled:
             raise _Cancelled
         room = self._limits.max_store_mb * MB * share - self._store.size()
-        return size <= min(self._limits.max_file_mb * MB, room)
+        allowed = size <= self._limits.max_file_mb * MB
+        self._full |= allowed and size > room
+        return allowed and size <= room
 
     def _entering(self, folder: str, location: str) -> None:
         """Watch a folder before it is listed, so that no change falls in between."""
         if self._cancelled:
             raise _Cancelled
+        if self._watchable and self._index.paths_read >= WATCH_FROM_PATHS:
+            self._watchable = False
+            from nava.adapters.workspace.watcher import Watcher
+
+            with suppress(OSError):
+                self._watcher = Watcher()
         if self._watcher and self._watcher.watch(folder, location):
             self._unwatched.discard(folder)
         else:
@@ -107,14 +121,20 @@ class LocalWorkspace:
     def captured(self) -> WorkspaceCaptured:
         while not self._done.wait(PROGRESS_EVERY_S):
             self._notice(
-                f"Taking a snapshot of the workspace: {self._index.files_read} files read."
+                f"Taking a snapshot of the workspace: {self._index.paths_read:,} files so far."
             )
         if isinstance(self._result, WorkspaceCaptured):
+            if self._full and self._index.uncovered:
+                self._full = False
+                self._notice(
+                    "The snapshot store is full, so some files are read-only. Run `nava gc`, or "
+                    "raise snapshots.max_store_mb."
+                )
             return self._result
         raise self._result or _Cancelled
 
-    def finish(self) -> WorkspaceCaptured | None:
-        self._done.wait(FINISH_WAIT_S)
+    def finish(self, *, at_once: bool = False) -> WorkspaceCaptured | None:
+        self._done.wait(0 if at_once else FINISH_WAIT_S)
         self.close()
         if self._index.files_read:
             trees.save_hints(self._name, self._index.hints | self._index.folders, self._store)
@@ -155,15 +175,37 @@ class LocalWorkspace:
     def entry(self, path: str) -> Entry | None:
         return self._index.entry(path)
 
+    def holds(self, path: str, entry: Entry | None) -> bool:
+        now = self.entry(path)
+        if is_a("uncovered", entry) and is_a("file", now):
+            with suppress(OSError):
+                return capture.uncovered(os.lstat(self._index.location(path))) == entry
+        return now == entry
+
+    def tree(self) -> Tree:
+        return {
+            join(folder, name): entry
+            for folder, nodes in self._index.folders.items()
+            for name, (entry, _) in nodes.items()
+        }
+
     def names(self, folder: str) -> list[str]:
         return list(self._index.folders.get(folder, ()))
+
+    def below(self, folder: str) -> list[str]:
+        found = [folder]
+        for parent in found:
+            found += [join(parent, name) for name in self.names(parent)]
+        return found[1:]
 
     def find(self, matches: Callable[[str], bool]) -> list[str]:
         found, folders = [], [ROOT]
         for folder in folders:
             for name, (entry, _) in self._index.folders[folder].items():
                 path = join(folder, name)
-                if matches(path + "/" * (entry.kind == "folder")):
+                if matches(path + "/" * (entry.kind == "folder")) or (
+                    entry.kind == "link" and matches(f"{path}/")
+                ):
                     found.append(path)
                 elif entry.kind == "folder":
                     folders.append(path)
@@ -192,14 +234,15 @@ class LocalWorkspace:
     ) -> list[Change]:
         index, links = self._index, dict(self._index.hard_links)
         if paths is not None:
-            changes = index.refresh(paths)
-        elif thorough or (touched := self._touched()) is None:
+            changes = index.refresh(sorted(paths))
+        elif thorough or not self._watcher or (touched := self._watcher.drain()) is None:
             changes = index.refresh([ROOT])
         else:
             changes = index.refresh(sorted(touched), sorted(self._unwatched & index.folders.keys()))
         changes = net(changes + index.refresh(self._twins(changes, links)))
-        for path, before, after in changes:
-            if own and is_a("uncovered", after) and not is_a("uncovered", before):
+        for change in changes:
+            path, before, after = change
+            if own and _outgrew_snapshots(change):
                 self._own.add(path)
             elif not own:
                 self._own.discard(path)
@@ -209,6 +252,10 @@ class LocalWorkspace:
             self._unrestorable = None
         return changes
 
+    def keep(self, paths: Iterable[str]) -> None:
+        self._index.fits = lambda size: size <= self._limits.max_file_mb * MB
+        self._index.refresh(sorted(self._index.uncovered.intersection(paths)))
+
     def _twins(self, changes: list[Change], links: dict[str, tuple[int, int]]) -> list[str]:
         """The other names of changed files. The journal reports only the name that was used."""
         now = self._index.hard_links
@@ -217,20 +264,14 @@ class LocalWorkspace:
         inodes = {links[change.path][0] for change in changes if change.path in links}
         return [path for path, (inode, _) in now.items() if inode in inodes] if inodes else []
 
-    def _touched(self) -> set[str] | None:
-        """What the journal reports, or None if everything has to be scanned."""
-        if self._watcher:
-            return self._watcher.drain()
-        paths = sum(map(len, self._index.folders.values()))
-        if sys.platform == "linux" and paths >= WATCH_FROM_PATHS:
-            from nava.adapters.workspace.watcher import Watcher
-
-            with suppress(OSError):
-                self._watcher = Watcher()
-        return None
-
-    def apply(self, changes: Sequence[Change]) -> None:
+    def apply(self, changes: Sequence[Change], *, durably: bool = False) -> None:
         restore.apply(changes, self._index.location, self._store)
+        if durably:
+            restore.sync(changes, self._index.location)
+
+
+def _outgrew_snapshots(change: Change) -> bool:
+    return is_a("uncovered", change.after) and not is_a("uncovered", change.before)
 
 
 def _by_folders(paths: set[str]) -> list[str]:

@@ -4,12 +4,15 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from nava.adapters.workspace.access import opened_up
-from nava.domain.files import ROOT, Change, Entry, ancestors, is_a, native
+from nava.domain.files import ROOT, Change, Entry, Tree, ancestors, differences, is_a, native, split
+from nava.domain.interrupt import Interrupt
 from nava.domain.ports import ContentStore
 
-PARTIAL = ".nava-partial"
+PARTIAL = ".nava-partial-5f0c2e7b"
+MAX_SYNCS = 200  # Past this, one sync of everything is the faster.
 
 
 def apply(changes: Sequence[Change], location: Callable[[str], str], store: ContentStore) -> None:
@@ -36,6 +39,42 @@ def apply(changes: Sequence[Change], location: Callable[[str], str], store: Cont
     for path, _, after in reversed(ordered):
         if after and after.kind == "folder":
             os.chmod(location(path), after.mode)
+
+
+def locator(root: Path) -> Callable[[str], str]:
+    return lambda path: f"{root}/{native(path)}"
+
+
+def create_copy(root: Path, tree: Tree, store: ContentStore, interrupt: Interrupt) -> None:
+    """Fill a new or empty folder. If that fails, nothing is left in it."""
+    root.mkdir(parents=True, exist_ok=True)
+    changes, location = differences({}, tree), locator(root)
+    try:
+        with interrupt.allowed():
+            apply(changes, location, store)
+    except BaseException:
+        for path, _, entry in reversed(changes):
+            with suppress(OSError):
+                (os.rmdir if is_a("folder", entry) else os.unlink)(location(path))
+        raise
+
+
+def sync(changes: Sequence[Change], location: Callable[[str], str]) -> None:
+    """Make what `apply` did survive a power cut."""
+    paths = {split(change.path)[0] for change in changes}
+    paths |= {change.path for change in changes if change.after and change.after.kind != "link"}
+    if os.name != "posix":
+        return
+    if len(paths) > MAX_SYNCS:
+        os.sync()
+        return
+    for path in paths:
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            descriptor = os.open(location(path), os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def _replace(location: str, entry: Entry, store: ContentStore) -> None:

@@ -1,0 +1,70 @@
+"""Reading runs."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from nava.app.wiring import PERSON, Wiring
+from nava.domain.errors import UsageError
+from nava.domain.files import Change, portable
+from nava.domain.reports import Summary
+from nava.gateway.journal import PROCESS_DIED
+from nava.projections.run import RunState, fold
+from nava.projections.trees import require_kept
+from nava.replay.diff import patches
+
+if TYPE_CHECKING:
+    from nava.projections.listings import Listings
+
+
+class Reading(Wiring):
+    @cached_property
+    def _listings(self) -> "Listings":
+        from nava.projections.listings import Listings  # SQLAlchemy is slow to import.
+
+        return Listings(self._ledger, self.home / "listings.db")
+
+    def last_to_change_files(self, *, undone: bool = False) -> str:
+        """The latest run that changed files, or was undone, in this workspace or one above it."""
+        folders = [portable(path.as_posix()) for path in (self.workspace, *self.workspace.parents)]
+        if undone:
+            self._finish_undos()
+        found = undone and self._listings.last_in(folders, "undone_at")
+        if found := found or self._listings.last_in(folders, "changed_at"):
+            return found.run_id
+        raise UsageError(
+            f"No run has changed files in {self.workspace}. Name one from `nava runs`."
+        )
+
+    def runs(self, limit: int | None = None) -> list[Summary]:
+        self._finish_undos()
+        if gap := self._ledger.gap():
+            self._observer.notice(f"The ledger is not whole: {gap}. Run `nava audit verify`.")
+        return [
+            self.state(run.run_id).summary() if run.status == "running" else run
+            for run in self._listings.newest_first(limit)
+        ]
+
+    def state(self, run: str) -> RunState:
+        self._finish_undos()
+        run = self.resolve(run)
+        state = fold(self._ledger.records(run))
+        if state.status == "running":
+            with self._presence.claim(run) as dead:
+                if dead:
+                    state = fold(self._ledger.records(run))  # It may have ended just now.
+                    state.apply(PERSON, PROCESS_DIED)
+        return state
+
+    def diff(self, run: str) -> Iterator[tuple[Change, bytes]]:
+        """A run's net changes, each with its patch."""
+        with self._reading_content():
+            state = self.state(run)
+            if changes := state.own_changes():
+                require_kept(state, 0)
+            yield from patches(changes, self._ledger.content)
+
+    def rebuild(self) -> int:
+        """Drop every projection and fold it again. Gives the number of runs."""
+        self._ledger.rebuild_projections()
+        return self._listings.rebuild()

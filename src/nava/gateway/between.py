@@ -1,0 +1,60 @@
+"""What changed between calls, and whose doing that was."""
+
+from collections.abc import Sequence
+
+from nava.domain.events import WorkspaceChanged
+from nava.domain.files import Change, net
+from nava.gateway import jobs
+from nava.gateway.forbidden import forbidden, out_of_reach, take_back
+from nava.gateway.kernel import Kernel
+
+
+def observe(kernel: Kernel, paths: Sequence[str] | None = None) -> None:
+    """Record the changes at these paths, or anywhere, since the last look."""
+    if kernel.jobs:
+        _observe_beside_jobs(kernel)
+    else:
+        record(kernel, kernel.workspace.look(paths))
+
+
+def observe_at_end(kernel: Kernel) -> None:
+    for job in kernel.jobs.values():
+        job.command.stop()
+    ran_command = kernel.state.ran_command
+    if ran_command:
+        observe(kernel)
+    # What only a full scan finds, the change journal missed, perhaps during a command.
+    record(kernel, kernel.workspace.look(thorough=True), uncertain=ran_command)
+
+
+def record(kernel: Kernel, changes: Sequence[Change], *, uncertain: bool = False) -> None:
+    if changes:
+        kernel.journal.stage(WorkspaceChanged(changes=tuple(changes), uncertain=uncertain))
+
+
+def _observe_beside_jobs(kernel: Kernel) -> None:
+    live = list(kernel.jobs.values())
+    ended = [step for step, job in kernel.jobs.items() if job.command.exited()]
+    for step in ended:
+        kernel.jobs[step].command.stop()  # Its children too, before the look that is its last.
+
+    def granted(path: str) -> bool:
+        return any(job.granted(path) for job in live)
+
+    changes = kernel.workspace.look()
+    others = out_of_reach(changes, set.intersection(*(job.closed for job in live)), granted)
+    record(kernel, [change for change in changes if change in others])
+    changes, taken = [change for change in changes if change not in others], []
+    for find, because in forbidden(kernel, granted):
+        if found := find(changes):
+            undone, note = take_back(kernel, found, because)
+            changes = net([*changes, *undone])
+            taken += found
+            live[-1].unread += f"\n{note}"
+            kernel.journal.observer.notice(note)
+    if changes or taken:
+        kernel.journal.stage(
+            WorkspaceChanged(changes=tuple(changes), uncertain=True, taken_back=tuple(taken))
+        )
+    for step in ended:
+        jobs.record_end(kernel, step)

@@ -1,0 +1,66 @@
+"""Taking up a run whose process died. Nothing is rolled back, and nothing is run again."""
+
+from collections.abc import Sequence
+
+from nava.domain import events as e
+from nava.domain import git
+from nava.domain.files import Change, differences, listed
+from nava.domain.interrupt import Interrupt
+from nava.domain.ports import Workspace
+from nava.gateway.journal import Journal
+from nava.projections.step import Step
+from nava.projections.trees import tree_at
+
+UNKNOWN = (
+    "The outcome is unknown: NAVA was stopped during this call, so it may have run in full, in "
+    "part or not at all. It was not repeated or rolled back. Check before you go on."
+)
+NOT_STARTED = "This call was not started, because the run was stopped. Send it again if needed."
+
+
+def take_stock(journal: Journal, workspace: Workspace, interrupt: Interrupt) -> None:
+    """Record the files as they are, and give each call that was cut short its receipt."""
+    state, history = journal.state, journal.state.history
+    with interrupt.allowed():
+        captured = workspace.captured()
+    changes: list[Change] = []
+    wrote = any(step.effects.changes_files for step in state.steps[: state.last_started])
+    if state.lost_track and state.captured and wrote and not history.freed_all:
+        known = tree_at(state, len(history.edits), journal.content)
+        changes = differences(known, workspace.tree())
+    if changes:
+        journal.stage(e.WorkspaceChanged(changes=tuple(changes), uncertain=True))
+    journal.stage(captured)
+    paths = [change.path for change in changes]
+    for step in state.steps:
+        if step.started and step.receipt is None:
+            changed = f" These paths have changed, by it or by the user: {listed(paths)}."
+            journal.stage(
+                e.CallFinished(
+                    step=step.number,
+                    outcome="unknown",
+                    output=UNKNOWN + changed * bool(paths and step.effects.changes_files),
+                    unsettled=_doubt(step, paths, workspace),
+                )
+            )
+
+
+def close_unstarted(journal: Journal) -> None:
+    for step in list(journal.state.turn):
+        if step.receipt is None:
+            receipt = e.CallFinished(step=step.number, outcome="not_started", output=NOT_STARTED)
+            journal.stage(receipt)
+
+
+def _doubt(step: Step, paths: Sequence[str], workspace: Workspace) -> str:
+    reasons = [f"It {what}, which cannot be undone." for what in step.beyond_undo]
+    places = step.decided.facts.places.values() if step.decided else ()
+    reasons += [f"{place.path} has no snapshot." for place in places if place.zone == "uncovered"]
+    controls = [
+        path
+        for path in paths
+        if git.is_control(path, workspace.entry) and not path.endswith(".sample")
+    ]
+    if controls and step.effects.command:
+        reasons.append(f"Git will obey {listed(controls)}, which it may have changed.")
+    return " ".join(["It may or may not have run.", *reasons]) * bool(reasons)

@@ -1,0 +1,68 @@
+"""A tool call, and how far it has come."""
+
+from dataclasses import dataclass, field
+
+from nava.domain import events as e
+from nava.domain.conversation import ToolCall
+from nava.domain.effects import NO_EFFECTS, Decision, Effects, Outcome, unseen_effects
+from nava.domain.files import Change
+
+
+@dataclass
+class Step:
+    number: int
+    agent: str
+    call: ToolCall
+    compensates: int = 0
+    decided: e.CallDecided | None = None
+    answered: e.CallAnswered | None = None
+    started: bool = False
+    receipt: e.CallFinished | None = None
+    moment: int = 0  # How many edits the run's history held once it had its receipt.
+    remedies: list["Step"] = field(default_factory=list)  # The calls that compensate for it.
+    escalated: bool = False
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.decided.verdict.decision if self.decided else None
+
+    @property
+    def effects(self) -> Effects:
+        return (self.decided and self.decided.effects) or NO_EFFECTS
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.receipt:
+            return self.receipt.outcome
+        return "unknown" if self.started else "not_started"
+
+    @property
+    def approved(self) -> bool:
+        return self.answered is not None and self.answered.approved
+
+    @property
+    def waiting(self) -> bool:
+        return self.decision == "ask" and self.answered is None and self.receipt is None
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return self.receipt.changes if self.receipt else ()
+
+    @property
+    def trouble(self) -> str:
+        """Why it is unsettled, for a person."""
+        tried = " Its compensation did not succeed." * bool(self.remedies)
+        return self.receipt.unsettled + tried if self.receipt else ""
+
+    @property
+    def unseen(self) -> list[str]:
+        return unseen_effects(self.effects, self.decided.facts) if self.decided else []
+
+    @property
+    def unconfined(self) -> bool:
+        return self.effects.command and bool(self.decided and not self.decided.facts.sandbox)
+
+    @property
+    def beyond_undo(self) -> list[str]:
+        """What it does, or may do, outside the workspace."""
+        return self.unseen + ["runs with no sandbox"] * self.unconfined

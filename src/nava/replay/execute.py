@@ -1,0 +1,138 @@
+"""Run a run's tool calls again for real, in a copy of its starting files, and compare the results.
+
+The copy is driven through a gateway of its own, so it is confined like any run.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+
+from pydantic_core import to_json
+
+from nava.domain import git
+from nava.domain.conversation import Prompt, Reply, ToolCall, Usage
+from nava.domain.errors import NavaError
+from nava.domain.events import RunEnded
+from nava.domain.files import Change, Entry, Tree, advance, differences, is_a, split, within
+from nava.domain.ports import Answer, ContentStore, Question
+from nava.domain.reports import FileDifference
+from nava.gateway.gateway import Gateway
+from nava.projections.run import RunState
+from nava.projections.step import Step
+from nava.projections.trees import load_tree, tree_at
+
+SKIP = ToolCall(id="skipped", tool="", arguments="")  # Refused, and keeps the steps' numbers.
+
+
+class Rerun:
+    """Stands in for the model and the person: it gives the recorded calls and answers."""
+
+    def __init__(self, recorded: RunState, content: ContentStore) -> None:
+        self.files = tree_at(recorded, 1, content)  # As the copy has them.
+        self.notes: list[str] = []
+        self.recorded = recorded
+        self._content = content
+        self._expected = dict(self.files)
+        self._parted: dict[str, int] = {}
+        self._call = SKIP
+
+    def reply(self, prompt: Prompt, on_text: object, timeout_s: float) -> tuple[Reply, Usage]:
+        return Reply(calls=(self._call,)), Usage()
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def answer(self, question: Question) -> Answer:
+        step = self._gateway.state.steps[question.step - 1]
+        if step.unconfined:
+            raise NavaError("Commands are run again only in a sandbox. Install bubblewrap.")
+        return Answer(approved=not step.beyond_undo, by="the record")
+
+    def play(
+        self, gateway: Gateway, scan: Callable[[], Tree], put: Callable[[list[Change]], None]
+    ) -> list[FileDifference]:
+        """`scan` reads the copy, and `put` changes it as someone other than the run."""
+        self._gateway, self._put = gateway, put
+        edits, moment = self.recorded.history.edits, 1
+        for step in self.recorded.steps:
+            for edit in edits[moment : step.moment - bool(step.changes)] if step.receipt else ():
+                tree = edit.tree and load_tree(edit.tree, self._content)
+                self._impose(differences(self._expected, tree) if tree else edit.changes)
+            moment = max(moment, step.moment)
+            self._take(step)
+        gateway.end(RunEnded(status="done"))
+        return self._compare(scan())
+
+    def _take(self, step: Step) -> None:
+        gateway, repeatable = self._gateway, step.outcome in ("done", "failed")
+        if repeatable and step.unseen:
+            self.notes.append(f"Step {step.number} was not run again, since it {step.unseen[0]}.")
+        self._call = self._relocated(step) if repeatable and not step.unseen else SKIP
+        gateway.ask_model(gateway.state.context.prompt())
+        gateway.call_tools(gateway.state.calls)
+        if self._call is SKIP:
+            self._impose(step.changes)
+            return
+        again = gateway.state.steps[-1]
+        advance(self._expected, step.changes)
+        advance(self.files, again.changes)
+        for path in (change.path for change in (*step.changes, *again.changes)):
+            if self._expected.get(path) == self.files.get(path):
+                self._parted.pop(path, None)
+            else:
+                self._parted.setdefault(path, step.number)
+        if again.outcome != step.outcome:
+            self.notes.append(f"Step {step.number} was {step.outcome}, and is now {again.outcome}.")
+
+    def _relocated(self, step: Step) -> ToolCall:
+        """Commands see the copy at the workspace's own path. File tools need a relative one."""
+        root, arguments = self.recorded.started.workspace, step.call.arguments
+        for path in (*step.effects.reads, *step.effects.writes):
+            if within(path, root):
+                old, new = (to_json(p).decode() for p in (path, os.path.relpath(path, root)))
+                arguments = arguments.replace(old, new)
+        return step.call.model_copy(update={"arguments": arguments})
+
+    def _impose(self, changes: Iterable[Change]) -> None:
+        """Make the changes that were not the run's, where the copy still has room for them."""
+        changes = sorted(changes, key=lambda change: change.path)
+        advance(self._expected, changes)
+        made = []
+        for path, _, after in changes:
+            now, folder = self.files.get(path), split(path)[0]
+            reachable = folder == "." or is_a("folder", self.files.get(folder))
+            if path != "." and not is_a("uncovered", after) and (reachable or after is None):
+                made.append(Change(path, now, after))
+                advance(self.files, made[-1:])
+        self._put([change for change in made if change.before != change.after])
+
+    def _compare(self, files: Tree) -> list[FileDifference]:
+        found, last = [], len(self.recorded.steps)
+        unsure = {
+            change.path
+            for edit in self.recorded.history.edits
+            if edit.origin in ("uncertain", "taken")
+            for change in edit.changes
+        }
+        passed_over = 0
+        for path, recorded, now in differences(self._expected, files):
+            if path == "." or is_a("uncovered", recorded):
+                continue
+            if git.repository_of(path) or path in unsure:
+                passed_over += 1
+            else:
+                step = self._parted.get(path, last)
+                found.append(FileDifference(step, path, _described(recorded), _described(now)))
+        if passed_over:
+            self.notes.append(
+                f"Not compared: {passed_over} paths in .git, which hold times, or that changed "
+                "beside a job or across a crash."
+            )
+        return found
+
+
+def _described(entry: Entry | None) -> str:
+    if entry is None:
+        return "absent"
+    if entry.kind == "link":
+        return f"a link to {entry.content}"
+    return f"{entry.kind} {entry.mode:o} {entry.content[:12]}".strip()

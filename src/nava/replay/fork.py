@@ -1,0 +1,52 @@
+"""A run as it was after a step: its files and its conversation."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nava.domain import events as e
+from nava.domain.conversation import Message, Reply, ToolResult
+from nava.domain.errors import UsageError
+from nava.domain.files import Tree
+from nava.domain.ports import ContentStore
+from nava.projections.run import RunState, fold
+from nava.projections.trees import tree_at
+
+
+class Past(NamedTuple):
+    state: RunState  # Folded up to the step's receipt.
+    files: Tree
+    missing: list[str]
+    conversation: list[Message]
+
+
+def past(records: Sequence[e.Record], step: int, content: ContentStore) -> Past:
+    whole = fold(records)
+    require_step(whole, step)
+    ends = (
+        count
+        for count, record in enumerate(records, 1)
+        if not step or (isinstance(record.event, e.CallFinished) and record.event.step == step)
+    )
+    if (count := next(ends, None)) is None:
+        raise UsageError(f"Step {step} has no result. Fork at an earlier step, or resume the run.")
+    state = fold(records[:count])
+    tree = tree_at(whole, len(state.history.edits), content)
+    missing = sorted(path for path, entry in tree.items() if entry.kind == "uncovered")
+    files = {path: entry for path, entry in tree.items() if entry.kind != "uncovered"}
+    return Past(state, files, missing, _conversation(whole, state, step))
+
+
+def require_step(state: RunState, step: int) -> None:
+    if not 0 <= step <= len(state.steps):
+        raise UsageError(f"Run {state.id} has steps up to {len(state.steps)}, so no step {step}.")
+
+
+def _conversation(whole: RunState, then: RunState, step: int) -> list[Message]:
+    """If the step's reply made later calls too, it is as if it had not."""
+    messages = list(then.context.messages)
+    if then.calls and isinstance(reply := messages.pop(), Reply):
+        made = (whole.steps[each.number - 1] for each in then.turn if each.number <= step)
+        finished = [(each.call, each.receipt.output) for each in made if each.receipt]
+        messages.append(reply.model_copy(update={"calls": tuple(call for call, _ in finished)}))
+        messages += [ToolResult(call.id, output) for call, output in finished]
+    return messages

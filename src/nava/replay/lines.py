@@ -1,0 +1,65 @@
+"""Comparing and merging text by lines."""
+
+import re
+from typing import NamedTuple
+
+from nava.domain.files import Entry
+from nava.domain.ports import ContentStore
+
+MAX_TEXT_BYTES = 4 * 1024 * 1024
+MAX_TABLE_BITS = 400_000_000
+
+
+class Hunk(NamedTuple):
+    """The old lines from `start` up to `end` give way to `lines`."""
+
+    start: int
+    end: int
+    lines: list[bytes]
+
+
+def read_text(entry: Entry, content: ContentStore) -> bytes | None:
+    """None for a file that is binary or too large."""
+    data = bytearray()
+    for chunk in content.stream(entry.content):
+        data += chunk
+        if len(data) > MAX_TEXT_BYTES:
+            return None
+    return None if b"\0" in data else bytes(data)
+
+
+def split(data: bytes) -> list[bytes]:
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+
+
+def hunks(old: list[bytes], new: list[bytes]) -> list[Hunk]:
+    from rapidfuzz.distance import Indel, Levenshtein
+
+    numbers: dict[bytes, int] = {}
+    a, b = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
+    # The first keeps more lines in place, but its memory grows with the product of the lengths.
+    align = Indel.opcodes if len(a) * len(b) <= MAX_TABLE_BITS else Levenshtein.opcodes
+    found: list[Hunk] = []
+    for op in align(a, b):
+        if op.tag == "equal":
+            continue
+        if not found or found[-1].end != op.src_start:
+            found.append(Hunk(op.src_start, op.src_start, []))
+        found[-1] = found[-1]._replace(end=op.src_end)
+        found[-1].lines.extend(new[op.dest_start : op.dest_end])
+    return found
+
+
+def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+    """Both sides' edits to `base`. None if two differing edits overlap or touch."""
+    lines = split(base)
+    pieces: list[bytes] = []
+    last = Hunk(-1, -1, [])
+    for hunk in sorted(hunks(lines, split(ours)) + hunks(lines, split(theirs))):
+        if hunk == last:
+            continue
+        if hunk.start <= last.end:
+            return None
+        pieces += lines[max(last.end, 0) : hunk.start] + hunk.lines
+        last = hunk
+    return b"".join(pieces + lines[max(last.end, 0) :])
