@@ -3,11 +3,13 @@
 import json
 import os
 import shutil
+import signal
 import sqlite3
 import stat
 import subprocess
 import sys
 import time
+import warnings
 from contextlib import closing
 from functools import cache
 
@@ -183,6 +185,31 @@ class Rig:
         with self.nava() as nava:
             return nava.undo(run, **options)
 
+    def resume(self, *steps, objective=None, **options):
+        """With steps, the run goes on with a new script."""
+        with self.nava(**(self.watching(steps) if steps else {}) | options) as nava:
+            run = nava.resume("latest", objective).run_id
+            assert nava.replay(run).divergence is None
+            assert nava.verify().faults == ()
+            return nava.state(run)
+
+    def killed_at(self, kind, act, *, step=None, **options):
+        """Act in another process, which is killed once an event of this kind is durable."""
+
+        class Killer(Observer):
+            def recorded(self, record):
+                if record.event.kind[0] == kind and step in (None, vars(record.event).get("step")):
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+        with warnings.catch_warnings(action="ignore"):  # Of forking beside the server's thread.
+            pid = os.fork()
+        if not pid:
+            try:
+                act(self.nava(observer=Killer(), **options))
+            finally:
+                os._exit(1)
+        assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL
+
     def events(self, run="latest"):
         with self.nava() as nava:
             return [record.event for record, _ in nava.log(run)]
@@ -203,8 +230,8 @@ class Rig:
         assert process.returncode == code, out + err
         return subprocess.CompletedProcess(arguments, code, out, err)
 
-    def json(self, *arguments, code=0):
-        return json.loads(self.cli(*arguments, "--json", code=code).stdout)
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
 
     def sh(self, command):
         """As the user, outside NAVA."""

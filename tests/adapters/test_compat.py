@@ -160,3 +160,29 @@ def test_an_empty_or_cut_off_answer_is_not_taken_for_the_end(rig, server):
         rig.run(**server.plays(says(""), says("Ha", "length"), says("Whole."))).answer == "Whole."
     )
     assert rig.run(**server.plays(*[says("")] * 3)).status == "failed"
+
+
+@pytest.mark.parametrize(("reason", "attempts"), [("content_filter", 1), ("abort", 2)])
+def test_a_reply_that_the_server_broke_off_is_no_answer(rig, server, reason, attempts):
+    state = rig.run(**server.plays(says("I have fixed the", finish=reason), says("Whole.")))
+    assert (state.answer, len(server.requests)) == ("Whole." * (attempts - 1), attempts)
+
+
+def test_a_failed_attempt_counts_against_the_budget(rig, server):
+    cut = (200, EVENTS, [chat.sse({"usage": {"prompt_tokens": 5000, "completion_tokens": 1}})])
+    state = rig.run(**server.plays(cut), settings={"budget": {"max_tokens": 1000}})
+    assert (state.status, state.spent.tokens) == ("stopped", 5001)
+
+
+def test_a_whole_reply_stands_whatever_follows_it(rig, server):
+    ended = []
+    for after in (None, lambda: wait_for(lambda: ended)):
+        pieces = ["event: ping\ndata: ping\n\n", *says("Whole.")[2], after]
+        assert rig.run(**server.plays((200, EVENTS, pieces))).answer == "Whole."
+    ended.append(True)
+    assert len(server.requests) == 2
+
+
+def test_a_lasting_error_inside_a_stream_is_reported_and_not_retried(rig, server):
+    refusal = stream({"object": "error", "message": "too long", "code": 400})
+    assert "too long" in rig.run(**server.plays(refusal)).reason

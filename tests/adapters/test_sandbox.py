@@ -264,3 +264,27 @@ def test_what_has_no_snapshot_is_read_only_but_the_runs_own_files_are_not(rig):
     rig.undo()
     assert set(rig.tree()) == {"data", "data/big", "data/small"}
     assert len(rig.text("data/big")) == 2000
+
+
+@sandboxed
+@with_git
+def test_git_neither_deletes_hidden_files_nor_adds_those_that_the_user_ignores(rig):
+    rig.repository({"secrets/key": "made-up", "a": "1"})
+    (rig.user_home / ".config/git").mkdir(parents=True)
+    (rig.user_home / ".config/git/ignore").write_text("private")
+    rig.put({"private": "1"})
+    command = "cat secrets/key; echo 2 >> a; git add -A; git commit -qm second"
+    output = rig.output(shell(command), settings={"policy": {"deny": [{"read": "secrets/**"}]}})
+    assert "made-up" not in output
+    assert rig.sh("git show --format=%s --name-only").split() == ["second", "a"]
+
+
+@sandboxed
+def test_a_rule_on_a_link_guards_the_link_and_its_target(rig):
+    rig.put({"target": "1", "conf/dev": "made-up", "real/key": "made-up"})
+    rig.sh("ln -s target locked; ln -s conf/dev dotenv; ln -s real private")
+    before = rig.tree()
+    rules = {"policy": {"deny": [{"write": "locked"}, {"read": "dotenv"}, {"read": "private/**"}]}}
+    command = "cat dotenv private/key; echo 2 >> locked; rm locked dotenv"
+    assert "made-up" not in rig.output(shell(command), settings=rules)
+    assert rig.tree() == before

@@ -62,3 +62,13 @@ def test_a_person_can_allow_the_change(rig):
     assert [step.decision for step in state.steps] == ["ask", "ask"]
     assert rig.sh("git config core.pager") == "less\n"
     assert rig.exists(".git/hooks/pre-commit") and not rig.exists(".git/hooks/unasked")
+
+
+@sandboxed
+@with_git
+def test_a_repository_that_is_put_aside_and_back_keeps_its_own_settings(rig):
+    rig.repository({"a": "1"})
+    rig.sh("git config core.hooksPath .husky; echo true > .git/hooks/pre-commit")
+    before = rig.tree()
+    rig.run(shell("mv .git aside"), shell("mv aside .git"), shell("git config core.bare true"))
+    assert rig.tree() == before

@@ -1,7 +1,9 @@
 import os
 import subprocess
 
-from tests.rig import edit, outcomes, sandboxed, shell, with_git, write
+import pytest
+
+from tests.rig import edit, no, outcomes, sandboxed, shell, with_git, write, yes
 
 
 @sandboxed
@@ -29,7 +31,7 @@ def test_paths_bytes_and_modes_return_exactly(rig):
 
 def test_the_users_work_during_and_after_the_run_stays(rig):
     rig.put({"a": "1", "b": "1"})
-    rig.run(write("new/x", "1"), lambda: rig.put({"a": "mine", "b": "mine"}), write("b", "2"))
+    rig.run(write("new/x", "1"), lambda: rig.put({"a": "mine", "b": "mine"}), edit("b", "e", "2"))
     rig.put({"new/mine": "1"})
     plan = rig.undo()
     assert set(rig.tree()) == {"a", "b", "new", "new/mine"}
@@ -124,3 +126,181 @@ def test_the_diff_is_a_patch_that_git_applies(rig):
     assert rig.tree() == before
     rig.sh("git apply ../patch")
     assert rig.tree() == after
+
+
+LINES = "".join(f"line {number}\n" for number in range(20))
+
+
+@sandboxed
+@with_git
+def test_a_hard_reset_and_clean_is_undone(rig):
+    rig.repository({"tracked": "1", "staged": "1", ".gitignore": "*.log\nbuild/"})
+    rig.put({"tracked": "dirty", "staged": "2", "untracked": "1", "a.log": "1", "build/x": "1"})
+    rig.sh("git add staged")
+    before, status = rig.tree(skip=[".git"]), rig.sh("git status --short")
+    rig.run(shell("git reset --hard && git clean -fdx"))
+    assert not rig.exists("build")
+    rig.undo()
+    assert (rig.tree(skip=[".git"]), rig.sh("git status --short")) == (before, status)
+
+
+def test_later_edits_survive_where_they_merge(rig):
+    rig.put({"a": LINES, "b": "1"})
+    rig.run(edit("a", "line 2\n", "agent\n"), write("made", "1"))
+    rig.put({"a": rig.text("a").replace("line 15", "mine"), "b": "mine", "c": "mine"})
+    rig.sh("chmod 600 a")
+    edited = rig.tree()
+    assert rig.json("undo")["merged"] == ["a"]
+    assert rig.text("a") == LINES.replace("line 15", "mine")
+    assert rig.sh("stat -c %a a; cat b c; ls") == "600\nminemine" + "a\nb\nc\n"
+    rig.cli("redo")
+    assert rig.tree() == edited
+
+
+@sandboxed
+def test_an_edit_that_the_run_wiped_out_comes_back(rig):
+    rig.put({"a": LINES, "copy": LINES})
+
+    def save():
+        rig.put({"a": rig.text("a").replace("line 15", "mine")})
+
+    rig.run(edit("a", "line 2\n", "agent\n"), save, shell("cp copy a"))
+    assert "mine" not in rig.cli("diff").stdout.replace("-mine", "")
+    rig.undo()
+    assert rig.text("a") == LINES.replace("line 15", "mine")
+
+
+def test_force_keeps_what_it_overwrites_in_both_directions(rig):
+    rig.put({"a": "1"})
+    rig.run(write("a", "2"))
+    rig.put({"a": "mine"})
+    assert "--force" in rig.cli("undo", code=1).stdout
+    assert rig.json("undo", "--force")["overwritten"] == ["a"]
+    assert rig.text("a") == "1"
+    rig.cli("redo")
+    assert rig.text("a") == "mine"
+    rig.cli("undo", code=1)
+    rig.cli("undo", "--force")
+    rig.put({"a": "mine again"})
+    rig.cli("redo", code=1)
+    rig.cli("redo", "--force")
+    rig.cli("undo")
+    assert rig.text("a") == "mine again"
+
+
+def test_force_never_overwrites_what_it_cannot_keep(rig):
+    rig.run(write("a", "1"), settings={"snapshots": {"max_file_mb": 0.001}})
+    rig.put({"a": "mine" * 1000})
+    assert "no snapshot" in rig.undo(force=True).conflicts[0].reason
+    assert rig.text("a") == "mine" * 1000
+
+
+def test_it_moves_to_any_step_and_back(rig):
+    rig.run(*(write("a", str(step)) for step in (1, 2, 3, 4)))
+    for command, text in (
+        ("undo --to 3", "3"),
+        ("undo --to 1", "1"),
+        ("undo --to 2", "1"),
+        ("redo", "3"),
+        ("undo", None),
+        ("redo --to 2", "2"),
+        ("redo --to 4", "4"),
+        ("redo", "4"),
+    ):
+        rig.cli(*command.split())
+        assert (rig.text("a") if rig.exists("a") else None) == text, command
+    assert "no step 5" in rig.cli("undo", "--to", 5, code=2).stderr
+    assert rig.json("replay")["identical"]
+
+
+def test_a_dry_run_changes_neither_files_nor_ledger(rig):
+    rig.run(write("a", "1"))
+    events = rig.events()
+    assert rig.json("undo", "--dry-run")["changed"] == ["a"]
+    assert (rig.text("a"), rig.events()) == ("1", events)
+
+
+@pytest.mark.parametrize("meddle", [False, True])
+def test_the_next_start_finishes_an_undo_that_was_killed(rig, meddle):
+    rig.put({"a": "1", "b": "1", "untouched": "1"})
+    mtime = (rig.workspace / "untouched").stat().st_mtime_ns
+    rig.run(write("a", "2"), write("b", "2"), write("d/c", "2"))
+    after = rig.tree()
+    rig.killed_at("undo.planned", lambda nava: nava.undo("latest"))
+    rig.put({"a": "1"} | ({"b": "mine"} if meddle else {}))  # As if it had got as far as `a`.
+    assert "Finished the interrupted undo" in rig.cli("runs").stderr
+    assert rig.sh("ls; cat a b") == "a\nb\nuntouched\n1" + ("mine" if meddle else "1")
+    rig.cli("redo")
+    assert rig.tree() == after | ({"b": rig.tree()["b"]} if meddle else {})
+    assert (rig.workspace / "untouched").stat().st_mtime_ns == mtime
+
+
+@sandboxed
+@with_git
+def test_submodules_and_nested_clones_are_covered(rig):
+    rig.repository({"a": "1"})
+    rig.sh("git clone -q . ../origin; git clone -q ../origin nested; echo dirty > nested/a")
+    rig.sh("git -c protocol.file.allow=always submodule -q add ../origin sub; echo 1 > sub/new")
+    before = rig.tree()
+    assert outcomes(rig.run(shell("echo 2 > sub/a; rm -rf nested sub/new"))) == ["done"]
+    rig.undo()
+    assert rig.tree() == before
+
+
+@sandboxed
+@with_git
+@pytest.mark.parametrize("command", ["true", "git commit -qam run"])
+def test_the_users_commit_survives(rig, command):
+    rig.repository({"a": "1"})
+    rig.run(write("a", "2"), shell(command))
+    rig.put({"b": "mine"})
+    rig.sh("git add -A; git commit -qm mine")
+    log = rig.sh("git log --format=%H")
+    rig.undo(force=True)
+    assert (rig.sh("git fsck --strict; git log --format=%H"), rig.text("a")) == (log, "1")
+
+
+@sandboxed
+@with_git
+def test_a_commit_of_the_users_between_two_of_the_runs_survives(rig):
+    rig.repository({"a": "1"})
+    commit = "git commit -qm {} --allow-empty".format
+    rig.run(shell(commit("run")), lambda: rig.sh(commit("mine")), shell(commit("run")))
+    assert [left.path for left in rig.undo().left] == [".git"]
+    assert "mine" in rig.sh("git log --format=%s")
+
+
+@sandboxed
+def test_it_lists_what_it_cannot_take_back(rig):
+    outside = rig.base / "outside"
+    outside.mkdir()
+    rig.run(shell(f"touch in {outside}/out", paths=[str(outside)]), approver=yes)
+    assert f"cannot undo  step 1: it can change {outside}" in rig.cli("undo").stdout
+    assert (outside / "out").exists() and not rig.exists("in")
+
+
+@sandboxed
+def test_a_large_file_is_guarded_in_a_home_folder_and_the_store_keeps_to_its_cap(rig, monkeypatch):
+    monkeypatch.setenv("HOME", str(rig.workspace))
+    rig.put({"film": os.urandom(3_000_000), ".ssh/id": "made-up", "notes": "1"})
+    rig.put({f"photos/{n}": os.urandom(50_000) for n in range(40)})
+    asked = []
+
+    def refuse(question):
+        asked.append(question.reason)
+        return no(question)
+
+    state = rig.run(
+        shell("rm film"),
+        shell("rm film", paths=["film"]),
+        write("film", ""),
+        shell("head -c 3000000 /dev/urandom > own"),
+        settings={"snapshots": {"max_store_mb": 1}},
+        approver=refuse,
+    )
+    assert outcomes(state) == ["failed", "denied", "denied", "done"]
+    assert ["cannot be undone" in reason for reason in asked] == [True, True]
+    assert any("nava gc" in notice for notice in rig.notices)
+    assert rig.json("gc", "--dry-run")["bytes_before"] <= 1024**2
+    rig.undo()
+    assert rig.exists("film") and not rig.exists("own")

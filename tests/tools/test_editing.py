@@ -133,3 +133,9 @@ def test_a_write_makes_its_folders_and_a_failed_one_leaves_none(rig):
     state = rig.run(write("x/y/z", "é"), write("new/" + "n" * 300, "1"), write("x", "1"))
     assert outcomes(state) == ["done", "failed", "failed"]
     assert set(rig.tree()) == {"x", "x/y", "x/y/z"}
+
+
+def test_a_save_during_the_run_is_not_overwritten_even_if_the_file_was_never_read(rig):
+    rig.put({"a": "1"})
+    state = rig.run(write("b", ""), lambda: rig.put({"a": "mine"}), write("a", "2"))
+    assert "Read it again" in state.steps[1].receipt.output and rig.text("a") == "mine"

@@ -108,3 +108,17 @@ def test_many_results_are_capped(rig):
     listed, found = outputs(rig.run(call("file_list"), call("file_search", pattern="hit")))
     assert "\ntop\n[500 of 601 files" in listed
     assert found.count("\n") == 200
+
+
+def test_a_search_goes_line_by_line(rig):
+    rig.put({"a.py": "import os\n\n\ndef f(): \n", "b.md": "def \n", "app/[id]/page": ""})
+    assert rig.output(call("file_search", pattern=r"\s+$", glob="!*.md")) == "a.py:4:def f(): "
+    assert rig.output(call("file_search", pattern=r"^\s*def ", path="a.py")) == "a.py:4:def f(): "
+    assert rig.output(call("file_list", pattern="app/[id]")) == "app/[id]/page"
+
+
+def test_a_rule_can_name_alternatives_and_its_files_are_not_suggested(rig):
+    rig.put({"server.pem": "made-up"})
+    rules = {"policy": {"deny": [{"read": "*.{pem,key}"}]}}
+    refused, missing = outputs(rig.run(read("server.pem"), read("server.pen"), settings=rules))
+    assert refused.startswith("Refused") and "server.pem" not in missing

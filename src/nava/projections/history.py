@@ -27,6 +27,7 @@ class Edit:
     origin: Origin
     changes: Sequence[Change] = ()
     overwritten: Sequence[str] = ()
+    redone_from: int | None = None  # Of a redo, the head before it.
     tree: str = ""  # Of a capture, once it is done.
 
 
@@ -83,7 +84,7 @@ class History:
                 self.redoable.append(Route(len(self.edits), self.head, redo=True))
             for edit in self.edits[plan.moment :] if plan.forced else ():
                 edit.origin = "taken" if edit.origin == "uncertain" else edit.origin
-        self.edits.append(Edit("undo", changes, plan.overwritten))
+        self.edits.append(Edit("undo", changes, plan.overwritten, self.head if plan.redo else None))
         if event.applied:
             self.head = plan.head
         if event.applied and plan.redo:

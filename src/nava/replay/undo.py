@@ -50,7 +50,19 @@ def plan_route(
     if route.redo or force:
         origins |= {"taken"} if route.redo else {"taken", "uncertain"}
     reversed_edits = [edit for edit in edits if edit.origin in origins]
-    to_reverse = spans(change for edit in reversed_edits for change in edit.changes)
+    # What a forced redo overwrote was that path's state here, so the way back ends with it.
+    ends = {
+        path: at
+        for at, edit in enumerate(reversed_edits)
+        if edit.redone_from == route.head and not route.redo
+        for path in edit.overwritten
+    }
+    to_reverse = spans(
+        change
+        for at, edit in enumerate(reversed_edits)
+        for change in edit.changes
+        if at >= ends.get(change.path, 0)
+    )
     planner = _Planner(workspace, content, force)
     planner.given_up = {
         (change.path, change.before)

@@ -222,10 +222,17 @@ class LocalWorkspace:
         return [path for path in uncovered if (entry := self.entry(path)) and not entry.content]
 
     def _linked_outside(self) -> set[str]:
-        """A write to one of these would also change a file that no snapshot covers."""
+        """A write to one of these would also change a file that no snapshot covers.
+
+        Git links the objects of local clones, never rewrites one, and must be able to add more.
+        """
         links = self._index.hard_links
         inside = Counter(inode for inode, _ in links.values())
-        return {path for path, (inode, count) in links.items() if inside[inode] < count}
+        return {
+            path
+            for path, (inode, count) in links.items()
+            if inside[inode] < count and not git.is_object(path)
+        }
 
     # Changes
 
