@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 from nava.domain.conversation import Prompt, Reply, ToolCall, Usage
 from nava.domain.effects import Place
@@ -92,47 +92,6 @@ class Workspace(Protocol):
 
     def apply(self, changes: Sequence[Change], *, durably: bool = False) -> None:
         """Bring each path from its `before` to its `after`."""
-
-
-class Confinement(NamedTuple):
-    """Exceptions to "the workspace is writable". Paths are absolute, or relative to it."""
-
-    hidden: Sequence[str] = ()
-    read_only: Sequence[str] = ()
-    writable: Sequence[str] = ()
-
-
-Ending = Literal["exited", "timed_out", "interrupted"]
-
-
-class CommandResult(NamedTuple):
-    output: str
-    exit_code: int | None  # None for a job that is still running.
-    ending: Ending
-    sandboxed: bool
-
-
-class Command(Protocol):
-    """A command that has been started."""
-
-    def wait(self, timeout_s: float) -> Ending: ...
-
-    def exited(self) -> bool: ...
-
-    def stop(self) -> int:
-        """End all its processes, and give its exit code. It can be called again."""
-
-    def read(self) -> str:
-        """Its output since the last call."""
-
-
-class Sandbox(Protocol):
-    @property
-    def name(self) -> str | None:
-        """None if it confines nothing."""
-
-    def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
-        """Start a command in the workspace. With `serving`, later ones can reach its ports."""
 
 
 class Presence(Protocol):

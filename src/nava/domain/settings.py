@@ -104,7 +104,15 @@ class Snapshots(Value):
     max_store_mb: Amount = 5120
 
 
+class DockerSettings(Value):
+    image: str | None = None
+    cpus: Amount = 2
+    memory_mb: Count = 2048
+
+
 class SandboxSettings(Value):
+    kind: Literal["auto", "bubblewrap", "landlock", "seatbelt", "docker", "none"] = "auto"
+    docker: DockerSettings = Field(default_factory=DockerSettings)
     readable: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
 

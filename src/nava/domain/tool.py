@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 
 from nava.domain.conversation import ToolSpec
 from nava.domain.effects import Effects
-from nava.domain.ports import CommandResult
+from nava.domain.sandbox import CommandResult
 from nava.domain.value import Value
 
 

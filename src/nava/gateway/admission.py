@@ -9,7 +9,7 @@ from pathlib import Path
 from nava.domain.effects import Effects, Facts
 from nava.domain.errors import ToolError
 from nava.domain.files import Change, is_a, native, within
-from nava.domain.ports import CommandResult, Confinement
+from nava.domain.sandbox import CommandResult, Confinement
 from nava.domain.settings import Access, Rule, matching
 from nava.domain.tool import Output, Tool
 from nava.gateway import jobs

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from nava.domain import events as e
 from nava.domain.errors import ToolError
-from nava.domain.ports import CommandResult, Confinement
+from nava.domain.sandbox import CommandResult, Confinement
 from nava.gateway.kernel import Job, Kernel
 
 MAX_JOBS = 16

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from nava.domain.effects import Effects, Facts
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import Answer, Approver, Command, Model, Question, Sandbox, Workspace
+from nava.domain.ports import Answer, Approver, Model, Question, Workspace
+from nava.domain.sandbox import Command, Sandbox
 from nava.domain.tool import Tool
 from nava.gateway.journal import Journal
 from nava.projections.run import RunState

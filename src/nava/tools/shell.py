@@ -7,7 +7,7 @@ from pydantic import Field
 
 from nava.domain.effects import Effects
 from nava.domain.errors import ToolError
-from nava.domain.ports import CommandResult
+from nava.domain.sandbox import CommandResult
 from nava.domain.tool import Output, SystemText, Tool, ToolContext
 
 MAX_COMMAND_BYTES = 100_000

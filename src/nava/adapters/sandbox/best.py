@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import Command, Confinement
+from nava.domain.sandbox import Command, Confinement, Power
 from nava.domain.settings import SandboxSettings
 
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ class BestSandbox:
     @property
     def name(self) -> str | None:
         return self._chosen.name
+
+    def lacks(self, confinement: Confinement) -> Sequence[Power]:
+        return ()
 
     def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
         return self._chosen.start(command, confinement, serving=serving)

@@ -13,7 +13,7 @@ from nava.adapters.sandbox.mounts import Mounts, View
 from nava.adapters.sandbox.process import Process
 from nava.domain.errors import ToolError
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import Command, Confinement
+from nava.domain.sandbox import Command, Confinement
 from nava.domain.settings import SandboxSettings
 
 ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from nava.adapters.sandbox import git_view, host
 from nava.domain.files import native, within
-from nava.domain.ports import Confinement
+from nava.domain.sandbox import Confinement
 
 
 class View(NamedTuple):
@@ -50,7 +50,7 @@ class Mounts:
     def arguments(self, confinement: Confinement) -> list[str]:
         hidden, read_only, writable = (
             [path for path in map(self._absolute, paths) if _is_real(self._source(path))]
-            for paths in confinement
+            for paths in confinement[:3]
         )
         # A mount point cannot be renamed over, so make none where the path is writable anyway.
         writable = [p for p in writable if not within(p, self._root) or _under(p, read_only)]

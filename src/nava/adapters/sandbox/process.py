@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nava.domain.interrupt import Interrupt, Interrupted
-from nava.domain.ports import Ending
+from nava.domain.sandbox import Contact, Ending
 
 KEPT_BYTES = 4 * 1024 * 1024  # Of the start of unread output, and as much again of its end.
 CHUNK_BYTES = 64 * 1024
@@ -77,6 +77,9 @@ class Process:
                 return "exited" if self._exited.wait(timeout_s) else "timed_out"
         except Interrupted:
             return "interrupted"
+
+    def contacts(self) -> Sequence[Contact]:
+        return ()
 
     def exited(self) -> bool:
         return self._exited.is_set()

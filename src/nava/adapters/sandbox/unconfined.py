@@ -6,7 +6,7 @@ from nava.adapters.sandbox import host
 from nava.adapters.sandbox.process import Process
 from nava.domain.errors import ToolError
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import Command, Confinement
+from nava.domain.sandbox import Command, Confinement
 from nava.domain.settings import SandboxSettings
 
 # The first line ends the process group when NAVA's end of the input closes, even after kill -9.

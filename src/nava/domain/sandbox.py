@@ -1,0 +1,81 @@
+"""The port to places where commands run."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Literal, NamedTuple, Protocol
+
+Ending = Literal["exited", "timed_out", "interrupted"]
+
+Power = Literal[
+    "hide",  # Close a path inside what is otherwise readable.
+    "guard",  # Make a path read-only inside the workspace.
+    "stand_in",  # Show other bytes at a path.
+    "proxy",  # Let a command reach named hosts, and no others.
+]
+"""What a sandbox may be able to enforce. Any sandbox keeps a command from writing outside the
+workspace, from reading the rest of the home folder, and from the network and the host's sockets."""
+
+
+class Confinement(NamedTuple):
+    """Exceptions to "the workspace is writable". Paths are absolute, or relative to it."""
+
+    hidden: Sequence[str] = ()
+    read_only: Sequence[str] = ()
+    writable: Sequence[str] = ()
+    stand_ins: Mapping[str, bytes] = MappingProxyType({})  # Shown read-only in a file's place.
+    hosts: Sequence[str] = ()  # Destinations, as in hosts.py.
+    env: Mapping[str, str] = MappingProxyType({})  # Leased secrets.
+
+
+class Contact(NamedTuple):
+    """A destination that a command tried to reach through the proxy."""
+
+    host: str
+    allowed: bool
+
+
+class CommandResult(NamedTuple):
+    output: str
+    exit_code: int | None  # None for a job that is still running.
+    ending: Ending
+    sandboxed: bool
+
+
+class Command(Protocol):
+    """A command that has been started. It is killed as soon as NAVA is asked to stop."""
+
+    def wait(self, timeout_s: float) -> Ending: ...
+
+    def exited(self) -> bool: ...
+
+    def stop(self) -> int:
+        """End all its processes, and give its exit code. It can be called again."""
+
+    def read(self) -> str:
+        """Its output since the last call."""
+
+    def contacts(self) -> Sequence[Contact]:
+        """Each one once, in the order of first use."""
+
+
+class Sandbox(Protocol):
+    @property
+    def name(self) -> str | None:
+        """None if it confines nothing."""
+
+    def lacks(self, confinement: Confinement) -> Sequence[Power]:
+        """What this confinement, or a protected path, needs that the sandbox cannot enforce."""
+
+    def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
+        """Start a command in the workspace. With `serving`, later ones can reach its ports."""
+
+
+class Container(Command, Protocol):
+    """Idle until it is given commands. Stopping it removes it."""
+
+    def execute(self, command: str) -> Command: ...
+
+
+class Containers(Protocol):
+    def create(self, image: str, confinement: Confinement) -> Container:
+        """From an image that is already on the machine. Raises ToolError if it cannot."""
