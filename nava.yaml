@@ -29,5 +29,7 @@ snapshots:
   max_store_mb: 5120
 
 sandbox:
+  kind: auto                            # or bubblewrap, landlock, seatbelt, docker, none
+  docker: {cpus: 2, memory_mb: 2048}    # and an image, for kind: docker
   readable: []                          # more folders that commands may read, such as ~/sdk
   pass_env: []                          # more variables that commands get
