@@ -19,6 +19,9 @@ from nava.domain.settings import SandboxSettings
 ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 TEARDOWN_S = 5
 SET_UP_S = 10
+SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+# --die-with-parent misses a death during set-up, so a watcher ends the group once the input closes.
+_WATCHED = '{{ read -r _; kill -KILL 0; }} <&0 >/dev/null 2>&1 {info_fd}>&- & exec "$@"'
 _SCRATCH_ENV = {
     "TMPDIR": "/tmp",
     "XDG_CACHE_HOME": "/tmp/.cache",
@@ -61,8 +64,7 @@ class Bubblewrap:
         argv += ["--share-net"] * bool(self._network)
         argv += [*self._mounts.arguments(confinement), "--chdir", str(self._view.seen)]
         env = host.environment(self._view.real, self._settings.pass_env, self._view.seen)
-        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-        inside = [shell, "-c", f"exec </dev/null; {command}"]
+        inside = [SHELL, "-c", f"exec </dev/null; {command}"]
         return _Sandboxed(argv, inside, env | _SCRATCH_ENV, self._interrupt)
 
     def _share_a_network(self) -> None:
@@ -92,7 +94,8 @@ class _Sandboxed(Process):
         reader, writer = os.pipe()
         with open(reader, "rb") as info:
             try:
-                argv = [*argv, "--info-fd", str(writer), "--", *inside]
+                watched = [SHELL, "-c", _WATCHED.format(info_fd=writer), "nava"]
+                argv = [*watched, *argv, "--info-fd", str(writer), "--", *inside]
                 super().__init__(argv, Path("/"), env, interrupt, pass_fds=[writer])
             finally:
                 os.close(writer)
