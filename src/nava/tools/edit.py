@@ -9,7 +9,7 @@ from nava.domain.effects import Effects
 from nava.domain.errors import ToolError
 from nava.domain.files import content_name
 from nava.domain.tool import Output, SystemText, Tool, ToolContext
-from nava.tools.text import Text, numbered, read_bytes
+from nava.tools.text import Text, numbered, read_bytes, write_bytes
 
 CONTEXT_LINES = 2
 MAX_SHOWN_LINES = 30
@@ -46,7 +46,7 @@ class FileEdit(Tool):
         tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
         middle = new[head : len(new) - tail]
         after = text.splice([(at + head, at + len(old) - tail, middle) for at in starts])
-        path.write_bytes(after)  # In place, so that the file keeps its identity and metadata.
+        write_bytes(path, after)
 
         line = text.view.count("\n", 0, starts[0])
         excerpt = _excerpt(Text(after).lines(), line, new.count("\n") + 1)

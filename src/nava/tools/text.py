@@ -31,6 +31,20 @@ def read_bytes(context: ToolContext, name: str) -> bytes:
     return path.read_bytes()
 
 
+def write_bytes(path: Path, data: bytes) -> None:
+    """In place, so that the file keeps its identity and metadata.
+
+    It is never emptied, and it grows before it is overwritten, so a full disk costs no old byte.
+    """
+    with open(path, "wb", opener=lambda p, flags: os.open(p, flags & ~os.O_TRUNC, 0o666)) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.write(data[size:])
+        file.seek(0)
+        file.write(data[:size])
+        if len(data) < size:
+            file.truncate()
+
+
 def _similar(context: ToolContext, path: Path) -> str:
     from difflib import get_close_matches
 

@@ -4,7 +4,7 @@ from nava.domain.effects import Effects
 from nava.domain.errors import ToolError
 from nava.domain.files import content_name
 from nava.domain.tool import Output, SystemText, Tool, ToolContext
-from nava.tools.text import BOM, UNKNOWN, Text, is_binary, read_bytes
+from nava.tools.text import BOM, UNKNOWN, Text, is_binary, read_bytes, write_bytes
 
 
 class FileWrite(Tool):
@@ -34,7 +34,7 @@ class FileWrite(Tool):
         elif not path.parent.is_dir():
             path.parent.mkdir(parents=True)
         data = content.encode()
-        path.write_bytes(data)  # In place, so that the file keeps its identity and metadata.
+        write_bytes(path, data)
         version = {self.path: content_name(data)}
         verb = "Replaced" if exists else "Created"
         return Output(f"{verb} {self.path} ({len(data)} bytes).", saw=version, wrote=version)
