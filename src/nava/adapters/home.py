@@ -75,4 +75,5 @@ class FilePresence:
     def _drop(self, lock: BaseFileLock) -> None:
         with self._gate:
             lock.release()
-            Path(lock.lock_file).unlink(missing_ok=True)
+            with suppress(OSError):  # A file that is left holds nothing.
+                Path(lock.lock_file).unlink()
