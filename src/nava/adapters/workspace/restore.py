@@ -18,11 +18,18 @@ MAX_SYNCS = 200  # Past this, one sync of everything is the faster.
 def apply(changes: Sequence[Change], location: Callable[[str], str], store: ContentStore) -> None:
     ordered = sorted(changes, key=lambda change: (change.path != ROOT, change.path))
     folders = {folder for change in ordered for folder in ancestors(change.path)}
+    # While a folder is not there, its path may lead through a link.
+    folders -= {path for path, before, _ in ordered if not is_a("folder", before)}
+    going = {location(path) for path, _, after in ordered if not is_a("folder", after)}
     with ExitStack() as opened:
         for folder in map(location, [ROOT, *sorted(folders)]):
             with suppress(FileNotFoundError, NotADirectoryError):
                 mode = os.lstat(folder).st_mode
-                if stat.S_ISDIR(mode) and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                if not stat.S_ISDIR(mode) or os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                    continue
+                if folder in going:
+                    os.chmod(folder, mode | stat.S_IRWXU)
+                else:
                     opened.enter_context(opened_up(folder, mode))
         for path, before, after in reversed(ordered):
             if is_a("folder", before):
@@ -61,8 +68,8 @@ def create_copy(root: Path, tree: Tree, store: ContentStore, interrupt: Interrup
 
 def sync(changes: Sequence[Change], location: Callable[[str], str]) -> None:
     """Make what `apply` did survive a power cut."""
-    paths = {split(change.path)[0] for change in changes}
-    paths |= {change.path for change in changes if change.after and change.after.kind != "link"}
+    paths = {path for change in changes for path in (change.path, split(change.path)[0])}
+    paths -= {path for path, _, after in changes if after is None or after.kind == "link"}
     if os.name != "posix":
         return
     if len(paths) > MAX_SYNCS:
