@@ -1,0 +1,167 @@
+"""Replaces secrets with masks."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import count, islice
+from threading import Lock
+
+from nava.domain.errors import UsageError
+from nava.domain.secrets.file_names import is_secret_file
+from nava.domain.secrets.file_values import secret_values, url_passwords
+from nava.domain.secrets.judging import is_distinctive, is_placeholder, is_secret, looks_random
+from nava.domain.secrets.known import Known
+from nava.domain.secrets.masks import Masked, has_mask, mask_of, masks_in
+from nava.domain.secrets.personal import FILTERS, personal_data
+from nava.domain.secrets.shapes import key_shapes
+from nava.domain.secrets.spans import BLANK, Span, blanked, by_line, compiled, merged, replaced
+
+MIN_SECRET_CHARS = 4
+# These bound the time and memory that a text full of keys can cost. What lies past them is still
+# masked where it stands, but is not recognised elsewhere.
+MAX_LEARNED_PER_FILE = 500
+MAX_SEEN = 500
+MAX_LEARNED_CHARS = 64 * 1024
+MAX_PASSES = 4
+
+_JSON_NUMBER = r'(?:(?<=[^\\]":)|(?<=[^\\]": ))\d++[,}\r\n]'  # Its mask needs quotes.
+
+
+class Masker:
+    """Safe to use from several threads."""
+
+    def __init__(
+        self, salt: bytes, filters: Sequence[str] = (), patterns: Mapping[str, str] = {}
+    ) -> None:
+        if unknown := [kind for kind in filters if kind not in FILTERS]:
+            raise UsageError(f"There is no filter {unknown[0]!r}. Use {', '.join(FILTERS)}.")
+        self._salt = salt
+        self._filters = tuple(filters)
+        self._patterns = {name: _own_pattern(name, each) for name, each in patterns.items()}
+        self._known = Known()
+        self._seen = (Known(), Known())  # Found by shape: the latest, and those before them.
+        self._seen_lock = Lock()
+
+    def learn(self, name: str, value: str) -> None:
+        """Mask this value from now on, in its usual encodings too."""
+        value = value.strip()
+        if len(value) >= MIN_SECRET_CHARS and not has_mask(value):
+            self._known.add(name, value)
+            if "\n" in value:  # grep shows one line at a time.
+                for word in filter(looks_random, compiled(r"[\w+/=-]+").findall(value)):
+                    self._known.add(name, word)
+
+    def learn_environment(self, env: Mapping[str, str]) -> None:
+        for name, value in sorted(env.items()):
+            if is_secret(name, value):
+                self._consider(name, f"{name}=", value)
+            for start, end, _ in url_passwords(value):
+                self._consider(f"{name}_PASSWORD", "", value[start:end])
+
+    def learn_file(self, path: str, text: str) -> None:
+        self._learn_file(path, text)
+
+    def mask(self, text: str) -> str:
+        return self.masked(text).text
+
+    def masked(self, text: str, path: str = "") -> Masked:
+        old_masks = masks_in(text)
+        view = blanked(text, old_masks) if old_masks else text
+        in_place = self._learn_file(path, text) if path and is_secret_file(path) else []
+        spans: list[Span] = []
+        # Masking one thing can reveal another: a key seen just now may be there in base64 too.
+        for _ in range(MAX_PASSES):
+            if not (found := in_place + self._find(view)):
+                break
+            if not (found := list(by_line(view, merged(found)))):
+                break
+            spans, view, in_place = spans + found, blanked(view, found), []
+        return self._cover(text, sorted(spans), old_masks) if spans else Masked(text, {})
+
+    def _find(self, text: str) -> list[Span]:
+        data = text.encode("ascii", "replace")
+        spans = self._known.find(text, data)
+        if shapes := list(key_shapes(text, data)):
+            self._remember(text, shapes)
+        for seen in self._seen:
+            spans += seen.find(text, data)
+        spans += shapes
+        for kind in self._filters:
+            spans += personal_data(kind, text)
+        for name, pattern in self._patterns.items():
+            spans += [(*found.span(), name) for found in pattern.finditer(text)]
+        return spans
+
+    def _cover(self, text: str, spans: list[Span], old_masks: list[Span]) -> Masked:
+        literal = {mask for _, _, mask in old_masks}
+        values: dict[str, str] = {}
+        edits, quoted = [], set()
+        for start, end, name in spans:
+            value = text[start:end]
+            is_number = value.isdigit() and bool(
+                compiled(_JSON_NUMBER).fullmatch(text, start, end + 1)
+            )
+            name = f"number {name}" if is_number else name
+            for attempt in count():  # Suffixes are short, and no mask may mean two things.
+                mask = mask_of(self._salt, name, value, attempt)
+                if mask not in literal and values.setdefault(mask, value) == value:
+                    break
+            if is_number:
+                quoted.add(mask)
+            edits.append((start, end, f'"{mask}"' if is_number else mask))
+        return Masked(replaced(text, edits), values, quoted)
+
+    def _remember(self, text: str, shapes: Iterable[Span]) -> None:
+        with self._seen_lock:
+            for start, end, name in islice(shapes, MAX_SEEN):
+                value = text[start:end]
+                if len(value) > MAX_LEARNED_CHARS or not is_distinctive(value):
+                    continue
+                if value not in self._known and not any(value in seen for seen in self._seen):
+                    if len(self._seen[0]) >= MAX_SEEN:
+                        self._seen = (Known(), self._seen[0])
+                    self._seen[0].add(name, value)
+
+    def _learn_file(self, path: str, text: str) -> list[Span]:
+        found = list(secret_values(path, text))
+        for (start, end, name), lead in found[:MAX_LEARNED_PER_FILE]:
+            self._consider(name, lead, text[start:end])
+        # A key that its shape gave away is learned for good, unlike those in other text.
+        shapes = key_shapes(text, text.encode("ascii", "replace"))
+        for start, end, name in islice(shapes, MAX_LEARNED_PER_FILE):
+            self._consider(name, "", text[start:end])
+        return [span for span, _ in found]
+
+    def _consider(self, name: str, lead: str, value: str) -> None:
+        """Learn a value that only seems to be secret, as far as ordinary text can bear."""
+        if len(value) > MAX_LEARNED_CHARS or BLANK in value or has_mask(value):
+            return
+        if is_distinctive(value):
+            for reading in filter(is_distinctive, _readings(value)):
+                self.learn(name, reading)
+        elif lead and value and (name.isupper() or not is_placeholder(value)):
+            # Not `password=password`, which is ordinary code.
+            self._known.add_after(name, lead, value)
+
+
+def _own_pattern(name: str, pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise UsageError(f"The pattern {name!r} is not a regular expression: {error}.") from None
+
+
+def _readings(value: str) -> list[str]:
+    """As written, and as a program has it once the escapes are undone."""
+    readings = [value, value.replace("'\\''", "'").replace("''", "'")]
+    if "%" in value:
+        from urllib.parse import unquote
+
+        readings.append(unquote(value))
+    if "\\" in value:
+        import json
+
+        readings.append(compiled(r"\\(\W)").sub(r"\1", value))
+        with suppress(ValueError):
+            readings.append(json.loads(f'"{value}"', strict=False))
+    return readings
