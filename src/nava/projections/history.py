@@ -27,8 +27,8 @@ class Edit:
     origin: Origin
     changes: Sequence[Change] = ()
     overwritten: Sequence[str] = ()
-    redone_from: int | None = None  # Of a redo, the head before it.
     tree: str = ""  # Of a capture, once it is done.
+    head: int | None = None  # Of an undo or a redo that got through: the head before it.
 
 
 class Route(NamedTuple):
@@ -84,9 +84,9 @@ class History:
                 self.redoable.append(Route(len(self.edits), self.head, redo=True))
             for edit in self.edits[plan.moment :] if plan.forced else ():
                 edit.origin = "taken" if edit.origin == "uncertain" else edit.origin
-        self.edits.append(Edit("undo", changes, plan.overwritten, self.head if plan.redo else None))
+        self.edits.append(Edit("undo", changes, plan.overwritten))
         if event.applied:
-            self.head = plan.head
+            self.edits[-1].head, self.head = self.head, plan.head
         if event.applied and plan.redo:
             reached = self.line(self.head)
             self.redoable = [

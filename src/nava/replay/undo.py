@@ -8,7 +8,7 @@ from nava.domain.errors import NavaError
 from nava.domain.files import Change, Entry, ancestors, is_a, join, split
 from nava.domain.ports import ContentStore, Workspace
 from nava.domain.reports import Lasting, Obstacle, Plan
-from nava.projections.history import Route
+from nava.projections.history import Edit, Route
 from nava.projections.run import RunState
 from nava.projections.trees import require_kept
 from nava.replay import lines
@@ -46,40 +46,60 @@ def plan_route(
     state: RunState, route: Route, workspace: Workspace, content: ContentStore, *, force: bool
 ) -> Plan:
     edits = state.history.edits[route.moment :]
-    origins = {"run", "undo"}
-    if route.redo or force:
-        origins |= {"taken"} if route.redo else {"taken", "uncertain"}
-    reversed_edits = [edit for edit in edits if edit.origin in origins]
-    # What a forced redo overwrote was that path's state here, so the way back ends with it.
-    ends = {
-        path: at
-        for at, edit in enumerate(reversed_edits)
-        if edit.redone_from == route.head and not route.redo
-        for path in edit.overwritten
-    }
-    to_reverse = spans(
-        change
-        for at, edit in enumerate(reversed_edits)
-        for change in edit.changes
-        if at >= ends.get(change.path, 0)
-    )
-    planner = _Planner(workspace, content, force)
-    planner.given_up = {
+    unsure = spans(c for e in edits if e.origin in ("uncertain", "taken") for c in e.changes)
+    to_reverse = _to_reverse(edits, route, set(unsure), force=force)
+    given_up = {
         (change.path, change.before)
-        for edit in reversed_edits
+        for edit in state.history.edits
         for overwritten in [set(edit.overwritten)]
-        for change in edit.changes
+        for change in (edit.changes if overwritten else ())
         if change.path in overwritten
     }
-    plan = planner.reverse(to_reverse)
+    aside = to_reverse.keys() - _on_the_way(state, route)
+    plan = _Planner(workspace, content, force, given_up, aside).reverse(to_reverse)
     if not route.redo and not force:
-        unsure = (edit for edit in edits if edit.origin in ("uncertain", "taken"))
         plan.left += [
             Obstacle(path, "the run may have changed it; --force takes that back too")
-            for path, series in spans(c for edit in unsure for c in edit.changes).items()
+            for path, series in unsure.items()
             if workspace.entry(path) != series[0].before
         ]
     return plan
+
+
+def _to_reverse(edits: Sequence[Edit], route: Route, unsure: set[str], *, force: bool) -> Spans:
+    origins = {"run", "undo"}
+    if route.redo or force:
+        origins |= {"taken"} if route.redo else {"taken", "uncertain"}
+    edits = [edit for edit in edits if edit.origin in origins]
+    # If the goal has been in place since, that is how its files were, whatever came before.
+    last = max((at for at, edit in enumerate(edits) if edit.head == route.head), default=0)
+    unsure -= {path for edit in edits[last : last + 1] for path in edit.overwritten}
+    return spans(
+        change
+        for at, edit in enumerate(edits)
+        for change in edit.changes
+        if at >= last or change.path in unsure
+    )
+
+
+def _on_the_way(state: RunState, route: Route) -> set[str]:
+    """The paths that may differ between here and the goal, by NAVA's doing."""
+    history = state.history
+    steps = set(history.line(history.head)) ^ set(history.line(route.head))
+    own = {change.path for step in steps for change in state.steps[step - 1].changes}
+    paths, above = set(own), {folder for path in own for folder in ancestors(path)}
+    for edit in history.edits[route.moment :]:
+        if edit.head == route.head:  # Force also reaches above and below the steps' paths.
+            paths |= {
+                path
+                for path, _, _ in edit.changes
+                if path in above or not own.isdisjoint(ancestors(path))
+            }
+            paths.update(edit.overwritten)
+        elif edit.head is None and edit.origin == "undo":
+            paths |= {change.path for change in edit.changes}
+    unsure = (edit for edit in history.edits if edit.origin in ("uncertain", "taken"))
+    return paths | {change.path for edit in unsure for change in edit.changes}
 
 
 @dataclass
@@ -87,7 +107,8 @@ class _Planner:
     workspace: Workspace
     content: ContentStore
     force: bool
-    given_up: set[tuple[str, Entry | None]] = field(default_factory=set)  # To an earlier --force.
+    given_up: set[tuple[str, Entry | None]]  # To an earlier --force.
+    aside: set[str]  # Changed by no step on the way.
     plan: Plan = field(default_factory=Plan)
     targets: dict[str, Entry | None] = field(default_factory=dict)
 
@@ -110,7 +131,7 @@ class _Planner:
             elif repository := git.repository_of(path):
                 if repositories.allow(Change(path, now, first.before), repository):
                     self.targets[path] = first.before
-            else:
+            elif path not in self.aside:
                 self._reverse_path(path, series)
         self._fit_to_folders()
         changes = (Change(p, workspace.entry(p), self.targets[p]) for p in sorted(self.targets))
@@ -128,6 +149,12 @@ class _Planner:
                     target = self._merge(span.after, target, span.before)
             except _Clash:
                 continue
+            returned = (path, now) in self.given_up and (
+                path,
+                series[-1].before,
+            ) not in self.given_up
+            if returned and target != ours and is_a("file", now):
+                return self._overwrite(path, target, "it holds someone else's work again")
             self.targets[path] = now if target == ours else target
             if target != wanted:
                 self.plan.merged.add(path)
