@@ -1,24 +1,37 @@
-"""The strongest sandbox that really works here, found when a run first needs one."""
+"""The sandbox that the settings name, or the strongest that really works here."""
 
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from nava.domain.errors import UsageError
 from nava.domain.interrupt import Interrupt
-from nava.domain.sandbox import Command, Confinement, Power
+from nava.domain.sandbox import Command, Confinement, Power, Sandbox
 from nava.domain.settings import SandboxSettings
-
-if TYPE_CHECKING:
-    from nava.adapters.sandbox.bubblewrap import Bubblewrap
-    from nava.adapters.sandbox.unconfined import Unconfined
 
 PROBE_S = 10
 
 
+class Closable(Sandbox, Protocol):
+    def close(self) -> None: ...
+
+
+class Missing(Exception):
+    """This machine does not have that sandbox."""
+
+
+class Broken(Exception):
+    """It has it, but a command does not run in it."""
+
+
 @dataclass
 class BestSandbox:
+    """It is chosen when a run first needs one."""
+
     root: Path
     protected: Sequence[str]
     settings: SandboxSettings
@@ -31,7 +44,7 @@ class BestSandbox:
         return self._chosen.name
 
     def lacks(self, confinement: Confinement) -> Sequence[Power]:
-        return ()
+        return self._chosen.lacks(confinement)
 
     def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
         return self._chosen.start(command, confinement, serving=serving)
@@ -41,20 +54,97 @@ class BestSandbox:
             self._chosen.close()
 
     @cached_property
-    def _chosen(self) -> "Bubblewrap | Unconfined":
-        from nava.adapters.sandbox.bubblewrap import Bubblewrap
-        from nava.adapters.sandbox.host import find_program
-        from nava.adapters.sandbox.mounts import View
-        from nava.adapters.sandbox.unconfined import Unconfined
+    def _chosen(self) -> Closable:
+        if (kind := self.settings.kind) != "auto":
+            try:
+                return _working(kind, self)
+            except (Missing, Broken) as why:
+                raise UsageError(
+                    f"sandbox.kind is {kind}, which does not work here: {why}. "
+                    "`nava doctor` shows which do."
+                ) from None
+        for each in ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock"):
+            try:
+                return _working(each, self)
+            except Missing:
+                pass
+            except Broken as why:
+                self.notice(f"{each} does not work here: {why}")
+        return _none(self)
 
-        if program := find_program("bwrap", self.root):
-            view = View(self.root, self.seen_as or self.root)
-            sandbox = Bubblewrap(program, view, self.protected, self.settings, self.interrupt)
-            probe = sandbox.start("true", Confinement())
-            probe.wait(PROBE_S)
-            if probe.stop() == 0:
-                return sandbox
-            sandbox.close()
-            self.interrupt.check()
-            self.notice(f"bubblewrap does not work here: {probe.read().strip()}")
-        return Unconfined(self.root, self.settings, self.interrupt)
+
+def survey(
+    root: Path, protected: Sequence[str], settings: SandboxSettings
+) -> list[tuple[str, str]]:
+    """Each kind of sandbox, with "" if a command runs in it, or else the reason."""
+    wanted, found = BestSandbox(root, protected, settings, Interrupt(), lambda _: None), []
+    for kind in KINDS:
+        try:
+            _working(kind, wanted).close()
+            found.append((kind, ""))
+        except (Missing, Broken) as why:
+            found.append((kind, str(why)))
+    return found
+
+
+def _working(kind: str, wanted: BestSandbox) -> Closable:
+    if kind not in KINDS:
+        raise Missing("this version of NAVA does not have it")
+    with ExitStack() as unless_it_works:
+        try:
+            sandbox = KINDS[kind](wanted)
+            unless_it_works.callback(sandbox.close)
+            if sandbox.name:
+                probe = sandbox.start("true", Confinement())
+                probe.wait(PROBE_S)
+                if code := probe.stop():
+                    wanted.interrupt.check()
+                    raise Broken(probe.read().strip() or f"a command in it ended with {code}")
+        except OSError as error:
+            raise Broken(error) from error
+        unless_it_works.pop_all()
+    return sandbox
+
+
+def _bubblewrap(wanted: BestSandbox) -> Closable:
+    from nava.adapters.sandbox.bubblewrap import Bubblewrap
+    from nava.adapters.sandbox.host import find_program
+    from nava.adapters.sandbox.mounts import View
+
+    if (program := find_program("bwrap", wanted.root)) is None:
+        raise Missing("there is no bwrap on PATH")
+    view = View(wanted.root, wanted.seen_as or wanted.root)
+    return Bubblewrap(program, view, wanted.protected, wanted.settings, wanted.interrupt)
+
+
+def _landlock(wanted: BestSandbox) -> Closable:
+    if sys.platform != "linux":
+        raise Missing("it needs Linux")
+    from nava.adapters.sandbox.landlock.sandbox import Landlock, unsupported
+
+    if why := unsupported():
+        raise Missing(why)
+    return Landlock(wanted.root, wanted.protected, wanted.settings, wanted.interrupt)
+
+
+def _seatbelt(wanted: BestSandbox) -> Closable:
+    from nava.adapters.sandbox.seatbelt import Seatbelt
+
+    if sys.platform != "darwin":
+        raise Missing("it needs macOS")
+    else:
+        return Seatbelt(wanted.root, wanted.protected, wanted.settings, wanted.interrupt)
+
+
+def _none(wanted: BestSandbox) -> Closable:
+    from nava.adapters.sandbox.unconfined import Unconfined
+
+    return Unconfined(wanted.root, wanted.settings, wanted.interrupt)
+
+
+KINDS: dict[str, Callable[[BestSandbox], Closable]] = {
+    "bubblewrap": _bubblewrap,
+    "landlock": _landlock,
+    "seatbelt": _seatbelt,
+    "none": _none,
+}

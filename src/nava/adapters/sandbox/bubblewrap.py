@@ -3,32 +3,37 @@
 import json
 import os
 import select
+import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nava.adapters.sandbox import git_view, host
+from nava.adapters.sandbox.grants import granted
 from nava.adapters.sandbox.mounts import Mounts, View
 from nava.adapters.sandbox.process import Process
 from nava.domain.errors import ToolError
 from nava.domain.interrupt import Interrupt
-from nava.domain.sandbox import Command, Confinement
+from nava.domain.sandbox import Command, Confinement, Power
 from nava.domain.settings import SandboxSettings
+
+if TYPE_CHECKING:
+    import socket
+
+    from nava.adapters.sandbox.proxy import Proxy
 
 ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 TEARDOWN_S = 5
 SET_UP_S = 10
-SHELL = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 # --die-with-parent misses a death during set-up, so a watcher ends the group once the input closes.
 _WATCHED = '{{ read -r _; kill -KILL 0; }} <&0 >/dev/null 2>&1 {info_fd}>&- & exec "$@"'
-_SCRATCH_ENV = {
-    "TMPDIR": "/tmp",
-    "XDG_CACHE_HOME": "/tmp/.cache",
-    "npm_config_cache": "/tmp/.cache/npm",
-    "npm_config_update_notifier": "false",
-    "GIT_CONFIG_GLOBAL": "/tmp/.gitconfig",
-}
+# A socket belongs to the network that it was made in, whoever holds it afterwards.
+_SEND_A_SOCKET = (
+    "import socket as s, sys; made = s.socket(); "
+    "s.send_fds(s.socket(fileno=int(sys.argv[1])), [b'.'], [made.fileno()])"
+)
 
 
 class Bubblewrap:
@@ -51,57 +56,90 @@ class Bubblewrap:
         git_view.write_settings(view.real, self._mounts.tmp)
         self._network: _Sandboxed | None = None
         self._join_network: list[str] = []
+        self._serving = False
 
     def close(self) -> None:
         if self._network:
             self._network.stop()
         self._scratch.cleanup()
 
+    def lacks(self, confinement: Confinement) -> Sequence[Power]:
+        return ()
+
     def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
-        if serving and not self._network:
-            self._share_a_network()
-        argv = [*self._join_network, self._program, *ISOLATION]
-        argv += ["--share-net"] * bool(self._network)
-        argv += [*self._mounts.arguments(confinement), "--chdir", str(self._view.seen)]
+        self._serving |= serving
+        argv = [self._program, *ISOLATION]
+        if self._serving or confinement.hosts:
+            if not self._network:
+                self._share_a_network()
+            argv = [*self._join_network, *argv, "--share-net"]
+        mounts, disguise = self._mounts.arguments(confinement)
+        argv += [*mounts, "--chdir", str(self._view.seen)]
         env = host.environment(self._view.real, self._settings.pass_env, self._view.seen)
-        inside = [SHELL, "-c", f"exec </dev/null; {command}"]
-        return _Sandboxed(argv, inside, env | _SCRATCH_ENV, self._interrupt)
+        env |= host.scratch_variables("/tmp") | disguise.env
+        inside = disguise.around(command, [host.shell(), "-c", f"exec </dev/null; {command}"])
+        with granted(confinement, self._socket_inside) as (variables, proxy):
+            return _Sandboxed(argv, inside, env | variables, self._interrupt, proxy)
+
+    def _socket_inside(self) -> "socket.socket":
+        import socket
+
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                argv = [*self._join_network, *host.python(_SEND_A_SOCKET), str(theirs.fileno())]
+                done = subprocess.run(argv, pass_fds=[theirs.fileno()], capture_output=True)
+            if done.returncode:
+                raise ToolError(f"Cannot set up the proxy: {done.stderr.decode(errors='replace')}")
+            made = socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
+        made.set_inheritable(False)
+        return made
 
     def _share_a_network(self) -> None:
         """An idle process holds a network with only a loopback, which later sandboxes join."""
         nsenter = host.find_program("nsenter", self._view.real)
         if nsenter is None:
-            raise ToolError("A background job needs nsenter, from util-linux, on the user's PATH.")
+            raise ToolError("Jobs and hosts need nsenter, from util-linux, on the user's PATH.")
         argv = [self._program, "--unshare-user", *ISOLATION, "--ro-bind", "/", "/"]
-        holder = _Sandboxed(argv, ["/bin/sh", "-c", "echo; read -r _"], {}, self._interrupt)
+        # It does no work, so it outlasts an interrupt, and serves the commands after one.
+        holder = _Sandboxed(argv, ["/bin/sh", "-c", "echo; read -r _"], {}, Interrupt())
         said = ""
         for _ in range(SET_UP_S * 200):
             if (said := holder.read()) or holder.wait(0.005) != "timed_out":
                 break
         if said != "\n" or holder.init is None:
             holder.stop()
-            raise ToolError(f"Cannot set up a network for jobs: {said}{holder.read()}")
+            raise ToolError(f"Cannot set up a network for commands: {said}{holder.read()}")
         self._network = holder
         self._join_network = [nsenter, f"-t{holder.init}", "-U", "-n", "--preserve-credentials"]
 
 
 class _Sandboxed(Process):
     def __init__(
-        self, argv: list[str], inside: list[str], env: Mapping[str, str], interrupt: Interrupt
+        self,
+        argv: list[str],
+        inside: list[str],
+        env: Mapping[str, str],
+        interrupt: Interrupt,
+        proxy: "Proxy | None" = None,
     ) -> None:
         self.init: int | None = None  # The first process, which ends only after all the others.
         self._init_handle: int | None = None
         reader, writer = os.pipe()
         with open(reader, "rb") as info:
             try:
-                watched = [SHELL, "-c", _WATCHED.format(info_fd=writer), "nava"]
+                watched = [host.shell(), "-c", _WATCHED.format(info_fd=writer), "nava"]
                 argv = [*watched, *argv, "--info-fd", str(writer), "--", *inside]
-                super().__init__(argv, Path("/"), env, interrupt, pass_fds=[writer])
+                super().__init__(argv, Path("/"), env, interrupt, [writer], proxy)
             finally:
                 os.close(writer)
             with suppress(ValueError, OSError, AttributeError):
                 self.init = init = json.loads(info.read())["child-pid"]
                 self._init_handle = os.pidfd_open(init)
+
+    def _kill(self) -> None:
+        if self._child.returncode is None:  # Afterwards its id may be another's.
+            super()._kill()
 
     def _end(self) -> None:
         super()._end()

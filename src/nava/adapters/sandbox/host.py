@@ -3,12 +3,16 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from nava.domain.files import within
+
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/snap")
 
+_PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 _TOOLCHAIN_VARIABLES = """
     VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT NVM_DIR CARGO_HOME RUSTUP_HOME GOROOT JAVA_HOME
 """.split()
@@ -27,6 +31,10 @@ _UNATTENDED = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",
 }
+_CERTIFICATE_VARIABLES = """
+    SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO
+    PIP_CERT CARGO_HTTP_CAINFO
+""".split()
 _IN_HOME = """
     .pyenv .rbenv .nvm .volta .bun .deno .asdf .rustup .cargo .ghcup .opam .sdkman .dotnet
     .tool-versions .m2/repository .gradle/caches .gradle/wrapper go/bin go/pkg/mod .local/lib
@@ -43,6 +51,54 @@ def environment(root: Path, also: Sequence[str], seen_as: Path | None = None) ->
         if (root / own / "pyvenv.cfg").is_file():
             path = f"{(seen_as or root) / own / 'bin'}{os.pathsep}{path}"
     return _UNATTENDED | env | {"PATH": path}
+
+
+def scratch_variables(tmp: str) -> dict[str, str]:
+    """Keep what programs would write to the home folder in the scratch folder."""
+    return {
+        "TMPDIR": tmp,
+        "XDG_CACHE_HOME": f"{tmp}/.cache",
+        "npm_config_cache": f"{tmp}/.cache/npm",
+        "npm_config_update_notifier": "false",
+        "GIT_CONFIG_GLOBAL": f"{tmp}/.gitconfig",
+    }
+
+
+def certificate_variables() -> dict[str, str]:
+    """Those that name the authorities which the user trusts."""
+    return {name: os.environ[name] for name in _CERTIFICATE_VARIABLES if os.environ.get(name)}
+
+
+def certificates() -> list[str]:
+    """Where those authorities are, beyond /etc and /usr."""
+    named = os.pathsep.join(certificate_variables().values()).split(os.pathsep)
+    return _spellings([*named, "/var/lib/ca-certificates"])
+
+
+def readable(root: Path, also: Sequence[str]) -> list[str]:
+    """What every sandbox lets a command read beside the workspace, by each of its names."""
+    home = os.path.realpath(Path.home())
+    found = (*toolchains(root), *main_repository(root))
+    wanted = [str(path) for path in found if not within(home, os.path.realpath(path))]
+    return _spellings([*wanted, *SYSTEM, *map(os.path.expanduser, also)])
+
+
+def _spellings(paths: Iterable[str]) -> list[str]:
+    return [
+        spelling
+        for path in map(os.path.normpath, paths)
+        if os.path.isabs(path) and os.path.exists(path) and not within("/tmp", path)
+        for spelling in (path, os.path.realpath(path))
+    ]
+
+
+def shell() -> str:
+    return "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+
+
+def python(program: str) -> list[str]:
+    """Runs outside the sandbox, so it loads nothing from a virtual environment or the workspace."""
+    return [_PYTHON, "-I", "-S", "-c", program]
 
 
 def find_program(name: str, root: Path) -> str | None:

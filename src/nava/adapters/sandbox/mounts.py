@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nava.adapters.sandbox import git_view, host
+from nava.adapters.sandbox.disguises import Disguise, Disguises
+from nava.adapters.sandbox.paths import is_real, topmost, under
 from nava.domain.files import native, within
 from nava.domain.sandbox import Confinement
 
@@ -34,30 +36,33 @@ class Mounts:
         self._tracks = cache(lambda folder: git_view.tracks(root, folder))
         self._protected = [native(path) for path in protected]
         self._links = [path for path in host.SYSTEM if os.path.islink(path)]
-        found = (*host.toolchains(root), *host.main_repository(root))
-        home = os.path.realpath(Path.home())
-        wanted = [os.path.normpath(p) for p in found if not within(home, os.path.realpath(p))]
-        wanted += host.SYSTEM
-        wanted += [os.path.normpath(os.path.expanduser(path)) for path in readable]
-        self._readable = _topmost(
-            spelling
-            for path in wanted
-            if os.path.isabs(path) and os.path.exists(path) and not within("/tmp", path)
-            for spelling in (path, os.path.realpath(path))
-            if not _under(spelling, [self._root, *self._links, *self._protected])
-        )
+        self._readable = self._mountable(host.readable(root, readable))
+        self._disguises = Disguises(root, scratch, self._root)
 
-    def arguments(self, confinement: Confinement) -> list[str]:
+    def _mountable(self, paths: Iterable[str]) -> list[str]:
+        taken = [self._root, *self._links, *self._protected]
+        return topmost(path for path in paths if not under(path, taken))
+
+    def arguments(self, confinement: Confinement) -> tuple[list[str], Disguise]:
         hidden, read_only, writable = (
-            [path for path in map(self._absolute, paths) if _is_real(self._source(path))]
+            [path for path in map(self._absolute, paths) if is_real(self._source(path))]
             for paths in confinement[:3]
         )
         # A mount point cannot be renamed over, so make none where the path is writable anyway.
-        writable = [p for p in writable if not within(p, self._root) or _under(p, read_only)]
-        binds = dict.fromkeys(self._readable, "--ro-bind") | {self._root: "--bind"}
+        writable = [p for p in writable if not within(p, self._root) or under(p, read_only)]
+        binds = dict.fromkeys(self._shown(confinement, hidden), "--ro-bind")
+        binds[self._root] = "--bind"
         binds |= dict.fromkeys(read_only, "--ro-bind") | dict.fromkeys(writable, "--bind")
         secret = [*map(self._source, hidden), *self._protected, *host.sockets()]
         masks = self._masks(secret, list(binds))
+        stand_ins = {
+            place: content
+            for path, content in confinement.stand_ins.items()
+            for place in self._masks([self._source(self._absolute(path))], list(binds))
+            if os.path.isfile(self._source(place)) and not under(place, masks)
+        }
+        disguise = self._disguises.of(masks, stand_ins)
+        masks += stand_ins
         # A write beside the workspace should fail, and not seem to work in the scratch /tmp.
         beside = {"/".join(path.split("/")[:3]) for path in binds if path.startswith("/tmp/")}
         for path in beside:
@@ -69,7 +74,7 @@ class Mounts:
             str(folder)
             for path in (*masks, *read_only)
             for folder in Path(path).parents
-            if _under(str(folder), tops) and str(folder) not in tops
+            if under(str(folder), tops) and str(folder) not in tops
         }
 
         arguments = ["--proc", "/proc", "--dev", "/dev", "--dir", str(Path.home())]
@@ -81,16 +86,26 @@ class Mounts:
         # A folder above a guarded path must not be renamed, or the guard would miss next time.
         # Being a mount point prevents that, even under the mount that follows.
         if pins:
-            for path in (*_topmost(tops), *sorted(pins)):
+            for path in (*topmost(tops), *sorted(pins)):
                 arguments += ["--bind", self._source(path), path]
         for path in sorted(binds):
             arguments += [binds[path], self._source(path), path]
         for path in masks:
-            arguments += self._mask(path)
+            shown = disguise.files.get(path)
+            arguments += ["--ro-bind", shown, path] if shown else self._mask(path)
+        arguments += disguise.arguments
         for path in ("/", *sealed):
-            if not _under(path, binds):
+            if not under(path, binds):
                 arguments += ["--remount-ro", path]
-        return arguments
+        return arguments, disguise
+
+    def _shown(self, confinement: Confinement, hidden: Sequence[str]) -> list[str]:
+        paths = self._readable
+        if confinement.hosts:
+            paths = self._mountable([*paths, *host.certificates()])
+        if outside := [os.path.realpath(p) for p in hidden if not within(p, self._root)]:
+            paths = [path for path in paths if not under(os.path.realpath(path), outside)]
+        return paths
 
     def _mask(self, path: str) -> list[str]:
         source = self._source(path)
@@ -109,26 +124,9 @@ class Mounts:
     def _masks(self, secret: Iterable[str], binds: Sequence[str]) -> list[str]:
         """Where each secret path would show, by whatever name its folder is mounted."""
         sources = {bind: os.path.realpath(self._source(bind)) for bind in binds}
-        return _topmost(
+        return topmost(
             bind + real[len(source) :]
             for real in {os.path.realpath(path) for path in secret if os.path.exists(path)}
             for bind, source in sources.items()
             if within(real, source)
         )
-
-
-def _is_real(path: str) -> bool:
-    """A mount would follow a link, and so guard or open its target."""
-    return os.path.exists(path) and not os.path.islink(path)
-
-
-def _under(path: str, folders: Iterable[str]) -> bool:
-    return any(within(path, folder) for folder in folders)
-
-
-def _topmost(paths: Iterable[str]) -> list[str]:
-    kept: list[str] = []
-    for path in sorted(set(paths), key=lambda path: path.split("/")):
-        if not kept or not within(path, kept[-1]):
-            kept.append(path)
-    return kept

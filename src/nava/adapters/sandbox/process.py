@@ -7,15 +7,21 @@ import subprocess
 import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nava.domain.interrupt import Interrupt, Interrupted
 from nava.domain.sandbox import Contact, Ending
 
+if TYPE_CHECKING:
+    from nava.adapters.sandbox.proxy import Proxy
+
 KEPT_BYTES = 4 * 1024 * 1024  # Of the start of unread output, and as much again of its end.
 CHUNK_BYTES = 64 * 1024
 DRAIN_S = 1
+# Put before a command, this ends its process group when NAVA's end of the input closes.
+GROUP_WATCH = "( (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & ) 3<&0; exec </dev/null; "
 
 
 class Process:
@@ -26,8 +32,11 @@ class Process:
         env: Mapping[str, str],
         interrupt: Interrupt,
         pass_fds: Sequence[int] = (),
+        proxy: "Proxy | None" = None,
     ) -> None:
         self._interrupt = interrupt
+        self._proxy = proxy
+        self._was_cut = False
         self._exit_code: int | None = None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         # Nothing is written to its input, which closes if NAVA dies.
@@ -46,13 +55,29 @@ class Process:
         self._tail_bytes = self._dropped_bytes = 0
         self._lock = threading.Lock()
         self._exited = threading.Event()
+        self._cuttable = ExitStack()
+        self._cuttable.enter_context(interrupt.cutting(self._cut))
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
         threading.Thread(target=self._await_exit, daemon=True).start()
 
     def _await_exit(self) -> None:
         self._child.wait()
+        if self._proxy:
+            self._proxy.close()
         self._exited.set()
+
+    def _cut(self) -> None:
+        self._was_cut |= self._child.returncode is None
+        self._kill()
+
+    def _kill(self) -> None:
+        """Have every process end, without waiting for that."""
+        with suppress(OSError):
+            if os.name == "posix":
+                os.killpg(self._child.pid, signal.SIGKILL)
+            else:
+                self._child.kill()
 
     def _read(self) -> None:
         with self._child.stdout or open(os.devnull, "rb") as pipe:
@@ -74,12 +99,13 @@ class Process:
     def wait(self, timeout_s: float) -> Ending:
         try:
             with self._interrupt.allowed():
-                return "exited" if self._exited.wait(timeout_s) else "timed_out"
+                exited = self._exited.wait(timeout_s)
         except Interrupted:
             return "interrupted"
+        return "interrupted" if self._was_cut else "exited" if exited else "timed_out"
 
     def contacts(self) -> Sequence[Contact]:
-        return ()
+        return self._proxy.contacts() if self._proxy else ()
 
     def exited(self) -> bool:
         return self._exited.is_set()
@@ -88,16 +114,14 @@ class Process:
         """End the whole process group, and give the exit code as a shell would."""
         if self._exit_code is None:
             self._end()
+            self._cuttable.close()
             self._reader.join(DRAIN_S)
             code = self._child.returncode
             self._exit_code = code if code >= 0 else 128 - code
         return self._exit_code
 
     def _end(self) -> None:
-        if os.name == "posix":
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, signal.SIGKILL)
-        self._child.kill()
+        self._kill()
         self._exited.wait()
         if self._child.stdin:
             self._child.stdin.close()
