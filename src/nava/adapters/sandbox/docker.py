@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
+from nava.adapters.sandbox.disguises import Disguise
 from nava.adapters.sandbox.docker_container import IDLE, DockerContainer
 from nava.adapters.sandbox.docker_engine import (
     Engine,
@@ -89,7 +90,7 @@ class Docker:
                 self._network = None
             if serving and not self._network:
                 # An idle container holds a network with only a loopback, which later ones join.
-                self._network = self._launch(image, {}, {}, "none")
+                self._network = self._launch(image, {}, {}, Disguise({}, [], {}, {}), "none")
             shared = self._network and not self._interrupt.requested
             network = f"container:{self._network.identity}" if self._network and shared else "none"
             container = self._confined(image, confinement, network)
@@ -116,11 +117,11 @@ class Docker:
 
     def _confined(self, image: str, confinement: Confinement, network: str) -> DockerContainer:
         with explained("Cannot prepare a container's files"):
-            binds = self._mounts.binds(confinement)
-        return self._launch(image, binds, confinement.env, network)
+            binds, disguise = self._mounts.binds(confinement)
+        return self._launch(image, binds, confinement.env, disguise, network)
 
     def _launch(
-        self, image: str, binds: Binds, env: Mapping[str, str], network: str
+        self, image: str, binds: Binds, env: Mapping[str, str], disguise: Disguise, network: str
     ) -> DockerContainer:
         api = self._engine.api
         with explained(f"Cannot start a container of {image!r}"):
@@ -130,7 +131,7 @@ class Docker:
                 if volume not in binds and any(within(volume, path) for path in binds):
                     remove(api, identity)
                     raise ToolError(f"The image {image!r} has a volume in the way, at {volume}.")
-            container = DockerContainer(api, identity, env, self._interrupt)
+            container = DockerContainer(api, identity, env, disguise, self._interrupt)
         self._containers = [*(c for c in self._containers if not c.exited()), container]
         return container
 

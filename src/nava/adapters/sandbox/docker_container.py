@@ -6,6 +6,7 @@ ends with NAVA, however that ends.
 
 import codecs
 import secrets
+import shlex
 import socket
 import threading
 import time
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
+from nava.adapters.sandbox.disguises import Disguise
 from nava.adapters.sandbox.docker_engine import ANSWER_S, explained, remove
 from nava.adapters.sandbox.docker_mounts import PINS
 from nava.domain.errors import ToolError
@@ -127,11 +129,17 @@ class _Attached:
 
 class DockerContainer(_Attached):
     def __init__(
-        self, api: "APIClient", identity: str, env: Mapping[str, str], interrupt: Interrupt
+        self,
+        api: "APIClient",
+        identity: str,
+        env: Mapping[str, str],
+        disguise: Disguise,
+        interrupt: Interrupt,
     ) -> None:
         """Start a container that was created to run IDLE."""
         super().__init__(interrupt)
         self.api, self.identity, self._env = api, identity, env
+        self._disguise = disguise
         streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
         with ExitStack() as ending:
             ending.callback(remove, api, identity)
@@ -154,7 +162,10 @@ class DockerContainer(_Attached):
 
     def execute(self, command: str, *, last: bool = False) -> Command:
         """With `last`, the container ends with the command."""
-        return _Execution(self, command, self._env, self._interrupt, last)
+        argv = ["/bin/bash", "-c", command]
+        if (around := self._disguise.around(command, argv)) != argv:
+            command = f"[ -x /bin/bash ] && exec {shlex.join(around)}; {command}"
+        return _Execution(self, command, {**self._disguise.env, **self._env}, self._interrupt, last)
 
 
 class _Execution(_Attached):

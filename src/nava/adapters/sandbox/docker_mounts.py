@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nava.adapters.sandbox import git_view, host
+from nava.adapters.sandbox.disguises import Disguise, Disguises
 from nava.adapters.sandbox.mounts import View
 from nava.domain.errors import ToolError
 from nava.domain.files import native, within
@@ -39,14 +40,15 @@ class DockerMounts:
             (self._scratch / name).mkdir(mode)
         (self._scratch / "closed").touch(0)
         git_view.write_settings(view.real, self._scratch / "tmp")
+        self._disguises = Disguises(Path(self._real_root), self._scratch, self._root)
 
     def close(self) -> None:
         self._folder.cleanup()
 
-    def binds(self, confinement: Confinement) -> Binds:
+    def binds(self, confinement: Confinement) -> tuple[Binds, Disguise]:
         own = Path(tempfile.mkdtemp(dir=self._scratch))
         opened = self._opened(confinement)
-        covers = self._stand_ins(confinement, opened, own) | self._masks(confinement, opened)
+        covers, disguise = self._covers(confinement, opened)
         everything = opened | covers
         binds = {path: everything[path] for path in everything if not _below(path, covers)}
         binds |= self._tmp(binds, own) | _pins(binds, own)
@@ -55,7 +57,7 @@ class DockerMounts:
                 (path + bind.source).encode()
             except UnicodeEncodeError:
                 raise ToolError(f"Docker cannot mount {path!a}: its name is not UTF-8.") from None
-        return binds
+        return binds, disguise
 
     def _opened(self, confinement: Confinement) -> Binds:
         binds = {
@@ -90,14 +92,21 @@ class DockerMounts:
         tracked = within(real, self._real_root) and git_view.tracks(Path(self._real_root), real)
         return Bind(str(self._scratch / ("shut" if tracked else "empty")))
 
-    def _stand_ins(self, confinement: Confinement, opened: Binds, own: Path) -> Binds:
-        binds = {}
-        for number, (name, content) in enumerate(confinement.stand_ins.items()):
-            for path, real in _shown(filter(os.path.isfile, self._real([name])), opened):
-                (copy := own / str(number)).write_bytes(content)
-                copy.chmod(os.stat(real).st_mode & 0o777 | 0o600)
-                binds[path] = Bind(str(copy))
-        return binds
+    def _covers(self, confinement: Confinement, opened: Binds) -> tuple[Binds, Disguise]:
+        masks = self._masks(confinement, opened)
+        stand_ins = {
+            path: content
+            for name, content in confinement.stand_ins.items()
+            for path, _ in _shown(filter(os.path.isfile, self._real([name])), opened)
+            if not _under(path, masks)
+        }
+        disguise = self._disguises.of([p for p in masks if not _below(p, masks)], stand_ins)
+        covers = masks | dict.fromkeys(stand_ins, Bind(str(self._scratch / "closed")))
+        covers |= {path: Bind(copy) for path, copy in disguise.files.items()}
+        if disguise.arguments:
+            _, folder, path = disguise.arguments
+            covers[path] = Bind(folder)
+        return covers, disguise
 
     def _tmp(self, binds: Binds, own: Path) -> Binds:
         if "/tmp" in binds:
