@@ -1,27 +1,61 @@
 # NAVA's settings, with their defaults. Copy this to NAVA_HOME/nava.yaml and keep what you change.
-# docs/settings.md has the details.
+# docs/settings.md and docs/safety.md have the details.
 
 model:
   #name: compat:my-model                # or script:FILE
   #base_url: http://127.0.0.1:8080/v1
-  #api_key_env: MY_KEY                  # the variable that holds the key; NAVA_API_KEY if not set
+  #api_key_env: MY_KEY                  # the variable or secret with the key; NAVA_API_KEY if not set
   context_window: 128000                # in tokens; a small one shortens tool output
+  clearance: confidential               # the highest level of content that it is sent
 
-# A run stops when it has used any of these.
+# A run stops when it has used any of the first three.
 budget:
   max_steps: 1000                       # tool calls, refused ones too
   max_tokens: 1000000                   # output and uncached input
   max_seconds: 7200
+  #max_calls_per_minute: 60             # an agent waits to keep to this
 
 # Deny wins over ask, and ask over allow. Paths are written as in .gitignore.
 policy:
   deny:
     #- read: "secrets/**"
     #- write: "migrations/**"
+    #- shell: "git push *"
   ask:
-    #- tool: shell
+    #- tool: "container_*"
   allow:
-    #- write: "scratch/**"              # file tools may write here even with no snapshot
+    #- host: docs.python.org
+
+# The most that any agent can hold. A key that is left out limits nothing.
+#ceiling: {tools: ["file_*", shell], read: [.], write: [src, tests], hosts: [], secrets: []}
+
+# A role takes the same keys, and these. Choose one with --role.
+roles:
+  #general: {clearance: secret, max_retries: 3, max_calls_per_minute: 60}
+
+security_switches:
+  enable_terminal_execution: true       # off: no tool runs a command
+  enable_docker_sandboxing: true        # off: no containers
+  enable_code_mutation: true            # off: the workspace is read-only
+  enable_external_integrations: true    # off: no call reaches a host
+  enforce_codebase_isolation: true      # off: NAVA's own code is a folder like any other
+  enable_desktop_gui_control: true      # no built-in tool falls under these three
+  enable_browser_automation: true
+  enable_deep_audit_gates: true
+
+# Levels are public, internal, confidential and secret. Files and hosts are internal unless named.
+flow:
+  labels:
+    #- {read: "hr/**", level: confidential}
+    #- {read: "downloads/**", trusted: false}
+  hosts:
+    #wiki.example.org: confidential
+
+# Personal data to mask, besides secrets.
+masking:
+  filters: []                           # email, phone, card, iban, us_ssn, ip
+  patterns:
+    #staff_id: "E-[0-9]{6}"
 
 # What is past these caps has no snapshot, and so is read-only until you agree.
 snapshots:
@@ -33,3 +67,7 @@ sandbox:
   docker: {cpus: 2, memory_mb: 2048}    # and an image, for kind: docker
   readable: []                          # more folders that commands may read, such as ~/sdk
   pass_env: []                          # more variables that commands get
+
+# Each is laid over all the rest by --profile NAME.
+profiles:
+  #careful: {policy: {ask: [{tool: shell}]}}

@@ -23,13 +23,22 @@ def rig(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(rig.user_home))
     monkeypatch.setenv("NAVA_HOME", str(rig.home))
+    # The machine's own engine and keyring are never touched.
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     return rig
 
 
 @pytest.fixture
-def no_sandbox(rig, monkeypatch):
+def no_sandbox(rig):
+    rig.home.mkdir(exist_ok=True)
+    (rig.home / "nava.yaml").write_text("sandbox: {kind: none}")
+
+
+@pytest.fixture
+def bubblewrap_refused(rig, monkeypatch):
     """As on a system that has bubblewrap but refuses it namespaces."""
     program = rig.base / "bin" / "bwrap"
     program.parent.mkdir()

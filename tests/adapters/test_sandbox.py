@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from nava.domain.files import content_name
+from tests.adapters.sandbox.bench import with_landlock
 from tests.rig import (
     call,
     edit,
@@ -83,7 +84,22 @@ def test_with_no_sandbox_every_command_asks_whatever_the_rules_allow(rig, no_san
     state = rig.run(shell("touch a"), settings={"policy": {"allow": [{"tool": "shell"}]}})
     assert (state.status, rig.exists("a")) == ("waiting", False)
     assert "no sandbox" in state.reason
-    assert "Permission denied" in rig.notices[0]
+
+
+@with_landlock
+def test_where_bubblewrap_is_refused_the_next_sandbox_is_used_and_recorded(rig, bubblewrap_refused):
+    rig.put({"a": "1"})
+    state = rig.run(shell(f"rm a; touch {rig.base}/outside"))
+    assert (state.steps[0].decision, state.steps[0].decided.facts.sandbox) == ("allow", "landlock")
+    assert "Permission denied" in rig.notices[0] and not (rig.base / "outside").exists()
+    assert rig.undo().changes and rig.text("a") == "1"
+
+
+@with_landlock
+def test_a_command_asks_where_a_rule_needs_more_than_its_sandbox_has(rig):
+    rig.put({"secrets/key": "made-up"})
+    settings = {"sandbox": {"kind": "landlock"}, "policy": {"deny": [{"read": "secrets/**"}]}}
+    assert "landlock, cannot hide" in rig.run(shell("cat secrets/key"), settings=settings).reason
 
 
 @sandboxed

@@ -1,9 +1,11 @@
+import re
 from pathlib import Path
 
 import pytest
 
-from nava.adapters.settings_files import overlay, read_layer
+from nava.adapters.settings_files import read_layer
 from nava.domain.errors import UsageError
+from nava.domain.layers import Layer, merged
 from nava.domain.settings import Settings
 from tests.rig import outcomes, write
 
@@ -11,16 +13,14 @@ EXAMPLE = Path(__file__).parents[2] / "nava.yaml"
 
 
 def test_the_example_loads_and_shows_the_defaults():
-    assert overlay(Settings(), read_layer(EXAMPLE)) == Settings()
+    assert merged([read_layer(EXAMPLE)]) == Settings()
 
 
 def test_the_examples_commented_lines_load_too(rig):
-    uncommented = EXAMPLE.read_text().replace("#- ", "- ").replace("#name", "name")
-    layer = read_layer(rig.yaml(uncommented.replace("#base", "base").replace("#api", "api")))
-    assert layer["policy"]["deny"]
-    assert {section: set(keys) for section, keys in layer.items()} == {
-        section: set(keys) for section, keys in Settings().model_dump().items()
-    }
+    values = read_layer(rig.yaml(re.sub(r"(?m)^( *)#(?=\w|- )", r"\1", EXAMPLE.read_text()))).values
+    assert values["policy"]["deny"] and values.pop("profiles")
+    for section, defaults in Settings().model_dump().items():
+        assert values[section] and (not defaults or set(values[section]) == set(defaults))
 
 
 CLEAN = "# Limits\nbudget:\n  max_steps: 5\npolicy:\n  deny:\n    - read: é/**\n"
@@ -36,7 +36,7 @@ CLEAN = "# Limits\nbudget:\n  max_steps: 5\npolicy:\n  deny:\n    - read: é/**\
 )
 def test_a_file_as_people_save_it(rig, saved):
     (rig.base / "saved").write_bytes(saved)
-    assert read_layer(rig.base / "saved") == read_layer(rig.yaml(CLEAN))
+    assert read_layer(rig.base / "saved").values == read_layer(rig.yaml(CLEAN)).values
 
 
 BOMB = "a: &a [x, x]\n" + "".join(
@@ -56,7 +56,17 @@ BOMB = "a: &a [x, x]\n" + "".join(
         ("policy:\n  deny:\n    - {tool: a}\n    - {tool: a, read: b}", ":4: .*exactly one"),
         ("policy:\n  deny:\n    - read:", ":3: policy.deny.0.read"),
         ("policy:\n  deny: [{read: *.pem}]", ":2: .*put quotes"),
-        ("policy:\n  deny: [{read: 'a\\b'}]", "a pattern inside the workspace"),
+        ("policy:\n  deny: [{read: 'a\\b'}]", "a pattern such as"),
+        ("policy:\n  deny: [{read: 'a['}]", "stray space or bracket"),
+        ("policy:\n  deny: [{shell: 'a && b'}]", ":2: "),
+        ("policy:\n  allow: [{host: 'example.test/docs'}]", "with no path"),
+        ("polcy:", "did you mean policy"),
+        ("masking: {filters: [emial]}", "expected some of email"),
+        ("masking: {patterns: {id: '('}}", "not a regular expression"),
+        ("ceiling: {write: ['*.py']}", "not patterns"),
+        ("sandbox: {readable: [sdk]}", "absolute"),
+        ("a: !!bool x", "not valid YAML"),
+        ("model: {base_url: 'http://localhost?api-key=made-up'}", "cannot hold a key"),
         ("policy:\n  deny: []\n  deny: []", ":3: the key 'deny' is given twice"),
         ("model: {base_url: 'localhost:8080'}", "expected an address"),
         ("model: {base_url: 'http://me:key@localhost'}", "cannot hold a key"),
@@ -94,7 +104,6 @@ def test_a_workspaces_file_can_only_tighten(rig):
     rig.put({"nava.yaml": text})
     tightened = {"budget": {"max_steps": 5}, "policy": {"deny": ({"write": "a"},)}}
     state = rig.run()
-    assert state.settings == overlay(
-        Settings(), tightened | {"model": {"name": state.settings.model.name}}
-    )
+    model = {"model": {"name": state.settings.model.name}}
+    assert state.settings == merged([Layer("", tightened | model)])
     assert "model.base_url, budget.max_tokens, policy.allow, sandbox.readable" in rig.notices[0]

@@ -67,7 +67,7 @@ def python(code, *arguments):
 @pytest.mark.parametrize("backend", ["fail", "null"])
 def test_without_a_keyring_the_key_is_in_a_private_file(folder, use_keyring, backend):
     use_keyring(f"keyring.backends.{backend}.Keyring")
-    Vault(folder).set("TOKEN", VALUE, ["https://API.example.test/v1", "*.example.test:8443"])
+    Vault(folder).set("TOKEN", VALUE, ["https://API.example.test/", "*.example.test:8443"])
     entry = Vault(folder).entries()["TOKEN"]
     assert entry == VaultEntry(VALUE, ("api.example.test", "*.example.test:8443"))
     assert "made-up" not in f"{entry} {entry!r}"

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 
 from nava.adapters.workspace.local import WATCH_FROM_PATHS, LocalWorkspace
+from nava.adapters.workspace.zones import Zones
 from nava.domain.files import native, portable
 from nava.domain.settings import Snapshots
 from nava.ledger.ledger import Ledger
@@ -14,7 +15,9 @@ from nava.ledger.ledger import Ledger
 @contextmanager
 def captured(rig, **limits):
     with closing(Ledger(rig.home)) as ledger:
-        workspace = LocalWorkspace(rig.workspace, ledger.content, Snapshots(**limits), [], print)
+        workspace = LocalWorkspace(
+            rig.workspace, ledger.content, Snapshots(**limits), Zones([], [], []), print
+        )
         with closing(workspace):
             workspace.captured()
             yield workspace

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.adapters.sandbox.bench import with_landlock
 from tests.rig import call, read, sandboxed, write
 
 ASK = {"policy": {"ask": [{"tool": "file_write"}]}}
@@ -88,12 +89,12 @@ def test_a_person_at_a_terminal_is_asked(rig, answer, written):
     with rig.start("run", "x", *flags, stdin=theirs, stderr=theirs) as process:
         os.close(theirs)
         shown = b""
-        while b"[y/N]" not in shown:
+        while b"[N]o" not in shown:
             shown += os.read(ours, 4096)
         os.write(ours, answer)
         assert process.wait(20) == 0
     os.close(ours)
-    assert b"content: text" in shown
+    assert b"+text" in shown and b"can take it back" in shown
     assert rig.exists("a") == written
     assert "terminal" in rig.json("show")["calls"][0]["answered_by"]
 
@@ -122,7 +123,8 @@ def test_a_plain_run_imports_nothing_heavy(rig):
     ]
     imported = subprocess.run(command, cwd=rig.workspace, capture_output=True, text=True).stderr
     assert "nava.app" in imported
-    assert "sqlalchemy" not in imported
+    for heavy in ("sqlalchemy", "tree_sitter", "keyring", "docker.api", "rapidfuzz"):
+        assert heavy not in imported
 
 
 def check_demo(rig):
@@ -146,5 +148,6 @@ def test_the_demo(rig):
     assert "approv" not in check_demo(rig)
 
 
-def test_the_demo_with_no_sandbox_says_so(rig, no_sandbox):
-    assert "There is no sandbox" in check_demo(rig)
+@with_landlock
+def test_the_demo_without_bubblewrap(rig, bubblewrap_refused):
+    assert "approv" not in check_demo(rig)

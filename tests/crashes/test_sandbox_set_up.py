@@ -12,7 +12,7 @@ import signal
 from pathlib import Path
 from nava.adapters.sandbox.best import BestSandbox
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import Confinement
+from nava.domain.sandbox import Confinement
 from nava.domain.settings import SandboxSettings
 
 sandbox = BestSandbox(Path.cwd(), [], SandboxSettings(), Interrupt(), print)

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nava
-from nava.domain.errors import ToolError, UsageError
+from nava.domain.errors import ToolError
 from nava.domain.secrets import FILTERS, Masker, has_key_shape, has_mask
 
 SALT = b"a salt for tests"
@@ -214,10 +214,6 @@ def test_the_users_own_patterns():
     masked = masker.mask("ask E-1234")
     assert re.fullmatch("ask NAVA_MASKED_STAFF_ID_.{6}", masked)
     assert masker.mask(masked) == masked
-    with pytest.raises(UsageError, match="'bad' is not a regular expression"):
-        Masker(SALT, patterns={"bad": "("})
-    with pytest.raises(UsageError, match="no filter 'emial'"):
-        Masker(SALT, ["emial"])
 
 
 PIECES = [*KEYS, *pem(), ODD, Masker(SALT).mask(KEYS[0]), "a@b.org", "\udc80", "\r\n", "\0", '"']

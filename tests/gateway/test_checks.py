@@ -74,7 +74,7 @@ ASK = {"policy": {"ask": [{"tool": "file_write"}]}}
 def test_an_answer_is_recorded_and_no_lock_is_held_while_it_is_awaited(rig, approver, outcome):
     def person(question):
         assert rig.sql("SELECT * FROM locks") == []
-        assert isinstance(rig.events()[-1], e.CallDecided)
+        assert isinstance(rig.events()[-1], e.ApprovalRequested)
         return approver(question)
 
     state = rig.run(read("a"), write("a", "1"), settings=ASK, approver=person)

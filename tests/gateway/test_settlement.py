@@ -90,7 +90,7 @@ def test_with_no_compensation_it_goes_to_a_person(rig):
 
 def test_a_compensation_passes_the_same_checks(rig):
     def first_only(question):
-        return yes(question) if question.step == 1 else None
+        return yes(question) if question.request.step == 1 else None
 
     state = rig.run(call("book", failures=1), tools=[Book], approver=first_only)
     assert "Step 2 needs approval" in state.reason and sent == [1]
@@ -101,5 +101,5 @@ def test_after_an_unknown_outcome_no_rule_lets_it_be_repeated_silently(rig):
     script = rig.script(call("book", failures=0), call("book", failures=0))
     options = {"model": script, "tools": [Book], "config": rig.yaml(ALLOWED)}
     rig.killed_at("call.started", lambda nava: nava.run("x"), **options)
-    state = rig.resume(tools=[Book], approver=lambda q: yes(q) if q.afterwards else None)
+    state = rig.resume(tools=[Book], approver=lambda q: yes(q) if q.request.afterwards else None)
     assert "Step 1 may have done this already" in state.reason and not sent

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from nava.domain.files import Change, Entry, portable
+from nava.domain.secrets import Masker
 from nava.ledger.ledger import Ledger
 from nava.replay import diff, lines
 from tests.rig import tree, with_git
@@ -60,7 +61,8 @@ def apply_patch(rig, tmp_path_factory):
         elif old:
             (folder / name).write_bytes(old[1])
             (folder / name).chmod(old[0])
-        patch = diff.patch(Change(portable(name), entry(old), entry(new)), ledger.content)
+        read = diff.masked_reader(ledger.content, Masker(bytes(32)))
+        patch = diff.patch(Change(portable(name), entry(old), entry(new)), read)
         done = subprocess.run(
             ["git", "apply"], input=patch, cwd=folder, capture_output=True, umask=0o022
         )

@@ -9,6 +9,8 @@ from nava.tools import BUILT_IN
 from tests import chat_server as chat
 from tests.rig import read, write
 
+TOOLS = {tool.name: tool for tool in BUILT_IN}
+
 
 @pytest.fixture
 def records(rig):
@@ -43,7 +45,7 @@ def test_it_names_the_first_step_that_another_policy_would_block(rig, records):
 
 
 def test_a_result_feeds_the_next_request(records):
-    found = replay(altered(records, e.CallFinished, 1, output="other"), BUILT_IN).divergence
+    found = replay(altered(records, e.CallFinished, 1, output="other"), TOOLS).divergence
     assert found.step == 3
     assert "send the model" in found.recorded
 
@@ -51,18 +53,18 @@ def test_a_result_feeds_the_next_request(records):
 def test_arguments_are_compared_and_not_just_names(records):
     [call] = next(r.event for r in records if isinstance(r.event, e.ModelReplied)).reply.calls
     other = call.model_copy(update={"arguments": '{"path":"a","content":"evil"}'})
-    found = replay(altered(records, e.CallRequested, 0, call=other), BUILT_IN).divergence
+    found = replay(altered(records, e.CallRequested, 0, call=other), TOOLS).divergence
     assert (found.step, "evil" in found.recorded, "evil" in found.now) == (1, True, False)
 
 
 def test_a_verdict_is_worked_out_again(records):
     allowed = next(r.event for r in records if isinstance(r.event, e.CallDecided)).verdict
-    found = replay(altered(records, e.CallDecided, 2, verdict=allowed), BUILT_IN).divergence
+    found = replay(altered(records, e.CallDecided, 2, verdict=allowed), TOOLS).divergence
     assert (found.step, found.recorded[:5], found.now[:4]) == (3, "allow", "deny")
 
 
 def test_the_ending_is_worked_out_again(records):
-    found = replay(altered(records, e.RunEnded, 0, answer="Other."), BUILT_IN).divergence
+    found = replay(altered(records, e.RunEnded, 0, answer="Other."), TOOLS).divergence
     assert (found.recorded, found.now) == ("end as done: Other.", "end as done: Done.")
 
 
@@ -73,7 +75,7 @@ def test_a_changed_version_or_tool_is_a_note_and_no_divergence(records):
         name = "file_read"
 
     older = altered(records, e.RunStarted, 0, decider_version=0)
-    result = replay(older, BUILT_IN | {"file_read": FileRead})
+    result = replay(older, TOOLS | {"file_read": FileRead})
     assert result.identical
     assert "decider version 0" in result.notes[0]
     assert "file_read has changed" in result.notes[1]

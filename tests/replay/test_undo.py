@@ -287,7 +287,7 @@ def test_a_large_file_is_guarded_in_a_home_folder_and_the_store_keeps_to_its_cap
     asked = []
 
     def refuse(question):
-        asked.append(question.reason)
+        asked.append(question.request.reason)
         return no(question)
 
     state = rig.run(

@@ -1,6 +1,7 @@
-"""Where NAVA keeps its data, and which other places on this machine hold keys."""
+"""Where NAVA keeps its data, and the files through which its processes signal each other."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,17 +9,9 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from nava.domain.files import portable
+from nava.domain.interrupt import Interrupt
 
-_CREDENTIALS_IN_HOME = """
-    .ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .pgpass
-    .password-store .vault-token .cargo/credentials .cargo/credentials.toml .config/gcloud
-    .config/gh .config/git/credentials .config/rclone .local/share/keyrings
-    .cache/huggingface/token Library/Keychains
-""".split()
-_SYSTEM_SECRETS = """
-    /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /etc/environment
-""".split()
+KILL_POLL_S = 0.1
 CLAIM_WAIT_S = 0.05  # Another process may be holding the run for an instant, to see if it lives.
 
 
@@ -30,11 +23,39 @@ def nava_home() -> Path:
     return user_data_path("nava", appauthor=False).resolve()
 
 
-def protected_paths(home: Path) -> list[str]:
-    """What is never captured, mounted or opened to a tool, even inside a workspace."""
-    paths = [home, *(Path.home() / name for name in _CREDENTIALS_IN_HOME)]
-    paths += [Path(path) for path in _SYSTEM_SECRETS if os.access(path, os.R_OK)]
-    return [portable(Path(os.path.realpath(path)).as_posix()) for path in paths]
+class FileKillSwitch:
+    """A file, so that it works while the ledger is busy or broken."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / "kill"
+        self._name = str(self._path)
+
+    def engaged(self) -> bool:
+        return os.access(self._name, os.F_OK)
+
+    def engage(self) -> None:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path.touch()
+
+    def clear(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+    @contextmanager
+    def watched(self, interrupt: Interrupt) -> Iterator[None]:
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.wait(KILL_POLL_S):
+                if self.engaged():
+                    interrupt.request(killed=True)
+                    return
+
+        (thread := threading.Thread(target=watch, daemon=True)).start()
+        try:
+            yield
+        finally:
+            over.set()
+            thread.join()
 
 
 class FilePresence:
@@ -59,13 +80,22 @@ class FilePresence:
     def alone(self) -> Iterator[list[str]]:
         """Keep every other process from claiming a run. Gives the claims that are held already."""
         with self._gate:
-            live = []
+            yield self._sort_out()[0]
+
+    def abandoned(self) -> list[str]:
+        """What dead processes had claimed. Each is given once."""
+        return self._sort_out()[1]
+
+    def _sort_out(self) -> tuple[list[str], list[str]]:
+        live, dead = [], []
+        with self._gate:
             for path in self._folder.glob("*.lock"):
                 if self._take(lock := FileLock(path)):
                     self._drop(lock)
+                    dead.append(path.stem)
                 else:
                     live.append(path.stem)
-            yield live
+        return live, dead
 
     def _take(self, lock: BaseFileLock) -> bool:
         with self._gate, suppress(Timeout):

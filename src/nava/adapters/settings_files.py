@@ -1,50 +1,75 @@
-"""The settings in force: defaults, the user's file, the workspace's, --config, and flags."""
+"""The settings in force, as layers: drop-ins, the user's file, the workspace's, and the command."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from nava.domain.errors import UsageError
-from nava.domain.settings import Rule, Settings
+from nava.domain.files import content_name
+from nava.domain.layers import Layer, Values, dotted, merged, tightening
+from nava.domain.settings import Settings
 
 FILE_NAME = "nava.yaml"
+DROP_INS = "conf.d"
 MAX_BYTES = 1024 * 1024
 
-Layer = dict[str, dict[str, Any]]
+
+class SettingsFile(Settings):
+    profiles: dict[str, Settings] = {}
 
 
-def load_settings(
+class Choices(NamedTuple):
+    """What the command line, or a program, adds to the files."""
+
+    config: Path | None
+    profile: str | None
+    model: Mapping[str, str | None]
+
+
+def standing_layers(
     home: Path,
     workspace: Path,
-    config: Path | None,
-    model_flags: Mapping[str, str | None],
+    choices: Choices,
+    trusted_digest: Callable[[], str],
     notice: Callable[[str], None],
-    recorded: Settings | None = None,
-) -> Settings:
-    """A run that goes on keeps its `recorded` settings, and gains only rules that restrict it."""
-    settings = Settings()
-    if (home / FILE_NAME).exists():
-        settings = overlay(settings, read_layer(home / FILE_NAME))
+) -> list[Layer]:
+    """Those of the files that are read without being asked for."""
+    drop_ins = sorted(path for path in (home / DROP_INS).glob("*.y*ml") if path.name[0] != ".")
+    layers = [read_layer(path) for path in (*drop_ins, home / FILE_NAME) if path.exists()]
     own = workspace / FILE_NAME
-    if own.is_file() and not (config and config.resolve() == own.resolve()):
-        settings = overlay(settings, _tightening(settings, own, notice))
-    if recorded:
-        settings = overlay(recorded, {"policy": settings.policy.model_dump(exclude={"allow"})})
-    if config:
-        settings = overlay(settings, read_layer(config))
-    flags = {key: value for key, value in model_flags.items() if value is not None}
-    provider, _, script = (flags.get("name") or settings.model.name or "").partition(":")
-    if provider == "script" and script:  # So that the run can go on from another folder.
-        flags["name"] = f"script:{os.path.abspath(os.path.expanduser(script))}"
+    if not own.is_file() or (choices.config and choices.config.resolve() == own.resolve()):
+        return layers
+    layer = read_layer(own)
+    if layer.digest != (trusted := trusted_digest()):
+        kept, ignored = tightening(merged(layers), layer.values)
+        layer = layer._replace(values=kept)
+        if ignored:
+            why = "has changed since you trusted it" if trusted else "can only tighten"
+            notice(f"Ignoring {', '.join(ignored)} in {own}, which {why}. To apply it: nava trust")
+    return [*layers, layer]
+
+
+def chosen_layers(standing: Sequence[Layer], choices: Choices) -> list[Layer]:
+    layers = [read_layer(choices.config)] if choices.config else []
+    if (name := choices.profile) is not None:
+        offered = [layer.values.get("profiles", {}) for layer in (*standing, *layers)]
+        if not any(name in profiles for profiles in offered):
+            known = ", ".join(sorted({each for profiles in offered for each in profiles}))
+            raise UsageError(
+                f"There is no profile {name!r}. Your settings have: {known or 'none'}."
+            )
+        layers += [Layer(f"profile {name}", each[name]) for each in offered if name in each]
+    flags = {key: value for key, value in choices.model.items() if value is not None}
     try:
-        return overlay(settings, {"model": flags})
+        Settings.model_validate({"model": flags})
     except ValidationError as error:
         fault = error.errors()[0]
         flag = {"name": "model"}.get(key := str(fault["loc"][-1]), key.replace("_", "-"))
         raise UsageError(f"--{flag}: {fault['msg'].removeprefix('Value error, ')}.") from error
+    return [*layers, Layer("the command line", _with_whole_paths({"model": flags}))]
 
 
 def read_layer(path: Path) -> Layer:
@@ -52,43 +77,28 @@ def read_layer(path: Path) -> Layer:
     from nava.adapters.yaml_file import YamlFile
 
     file = YamlFile(path, MAX_BYTES)
-    keys = list(_keys(Settings))
+    keys = list(_keys(SettingsFile))
     data = {} if file.data is None else _without_nulls(file.data, keys)
-    settings = file.validated(TypeAdapter(Settings), data, keys)
-    return settings.model_dump(exclude_unset=True)
+    values = file.validated(TypeAdapter(SettingsFile), data, keys).model_dump(exclude_unset=True)
+    return Layer(str(path), _with_whole_paths(values), content_name(file.source))
 
 
-def overlay(settings: Settings, layer: Layer) -> Settings:
-    """Later wins, except that rules add up."""
-    merged = settings.model_dump()
-    for section, values in layer.items():
-        for key, value in values.items():
-            if section == "policy":
-                known = merged[section][key]
-                value = known + tuple(
-                    rule for rule in value if Rule(**rule).model_dump() not in known
-                )
-            merged[section][key] = value
-    return Settings.model_validate(merged)
-
-
-def _tightening(settings: Settings, path: Path, notice: Callable[[str], None]) -> Layer:
-    """A workspace's file may have come with a clone, so it can only make a run stricter."""
-    kept: Layer = {}
-    ignored = []
-    for section, values in read_layer(path).items():
-        for key, value in values.items():
-            current = getattr(getattr(settings, section), key)
-            if key in ("deny", "ask") or (section == "budget" and value <= current):
-                kept.setdefault(section, {})[key] = value
-            elif value not in (current, ()):
-                ignored.append(f"{section}.{key}")
-    if ignored:
-        notice(
-            f"Ignoring {', '.join(ignored)} in {path}: a workspace's file can only tighten. "
-            f"To apply all of it, pass --config {FILE_NAME}."
-        )
-    return kept
+def _with_whole_paths(values: Values) -> Values:
+    """So that the record means the same from another folder, or to another user."""
+    provider, _, script = (values.get("model", {}).get("name") or "").partition(":")
+    if provider == "script" and script:
+        values["model"]["name"] = f"script:{os.path.abspath(os.path.expanduser(script))}"
+    listed = (value for _, value in dotted(values) if isinstance(value, tuple))
+    rules = [rule for each in listed for rule in each if isinstance(rule, dict)]
+    for holder in (*rules, *values.get("roles", {}).values()):
+        for key in {"read", "write"} & holder.keys():
+            paths, whole = holder[key], os.path.expanduser
+            holder[key] = (
+                whole(paths) if isinstance(paths, str) else paths and (*map(whole, paths),)
+            )
+    for profile in values.get("profiles", {}).values():
+        _with_whole_paths(profile)
+    return values
 
 
 def _without_nulls(data: Any, keys: list[str]) -> Any:
@@ -97,8 +107,10 @@ def _without_nulls(data: Any, keys: list[str]) -> Any:
     return {k: _without_nulls(v, keys) for k, v in data.items() if v is not None or k not in keys}
 
 
-def _keys(model: type[BaseModel]) -> Iterator[str]:
-    yield from Rule.model_fields
-    for name, field in model.model_fields.items():
-        yield name
-        yield from getattr(field.annotation, "model_fields", ())
+def _keys(annotation: Any) -> Iterator[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield name
+            yield from _keys(field.annotation)
+    for inner in get_args(annotation):
+        yield from _keys(inner)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nava.domain.errors import NavaError, UsageError
-from nava.domain.hosts import destination
+from nava.domain.policy import host_pattern
 
 VAULT_FILE = "vault"
 KEY_FILE = "vault.key"
@@ -27,7 +27,8 @@ _HEADER = rb"nava-vault 1 (keyring|file) ([0-9a-f]{16})\n"
 _RESERVED = r"""(?ix)
     PATH(EXT)? | HOME | USER | LOGNAME | SHELL(OPTS)? | (OLD)?PWD | TERM | LANG | IFS | ENV | CDPATH
   | TMP(DIR)? | TEMP | PS[0-4] | PROMPT_COMMAND | ZDOTDIR | EDITOR | VISUAL | PAGER | COMSPEC
-  | (LD|DYLD|BASH|LC|XDG|NAVA|GIT_CONFIG|SSL_CERT)_\w* | BASHOPTS | GCONV_PATH | GLIBC_TUNABLES
+  | (LD|DYLD|BASH|LC|XDG|GIT_CONFIG|SSL_CERT)_\w* | NAVA_HOME
+  | BASHOPTS | GCONV_PATH | GLIBC_TUNABLES
   | PYTHON(PATH|HOME|STARTUP|INSPECT|USERBASE|WARNINGS|BREAKPOINT) | NODE_(OPTIONS|PATH)
   | PERL5?(LIB|OPT) | RUBY(LIB|OPT) | CLASSPATH | \w*JAVA(_TOOL)?_OPTIONS | \w+_ASKPASS
   | GIT_(SSH(_COMMAND)?|DIR|EXEC_PATH|EDITOR|PAGER|EXTERNAL_DIFF) | (HTTPS?|ALL|NO|FTP)_PROXY
@@ -202,9 +203,8 @@ def _check(name: str, value: str) -> None:
 
 
 def _host(pattern: str) -> str:
-    star = "any-name-at-all"  # Passes for part of a host, which `*` does not.
     try:
-        return destination(pattern.replace("*", star)).replace(star, "*")
+        return host_pattern(pattern)
     except ValueError as error:
         raise UsageError(f"One of the secret's hosts is not valid: {error}.") from None
 

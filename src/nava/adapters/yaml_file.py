@@ -21,7 +21,7 @@ class YamlFile:
         self.path = path
         try:
             with path.open("rb") as file:
-                source = file.read(max_bytes + 1)
+                self.source = source = file.read(max_bytes + 1)
             if len(source) > max_bytes:
                 raise UsageError(f"{path} is larger than the limit of {max_bytes} bytes.")
             self._check_shape(source)

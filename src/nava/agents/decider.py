@@ -42,30 +42,20 @@ Command = AskModel | CallTools | Remind | Settle | RunEnded
 def decide(state: RunState) -> Command:
     if state.spent.exhausted:
         return RunEnded(status="stopped", reason=state.spent.exhausted)
+    if (step := state.paused) and (question := step.question):
+        needs = "a look" if question.afterwards else "approval"
+        reason = f"Step {step.number} needs {needs}. {question.reason}"
+        return RunEnded(status="waiting", reason=reason)
     if state.unsettled:
-        return _settle(state.unsettled[0])
+        return Settle(state.unsettled[0])
     if state.calls:
-        return _paused(state.turn) or CallTools(state.calls)
+        return CallTools(state.calls)
     if state.failures:
         return _retry(state)
     last = state.context.messages[-1]
     if isinstance(last, Reply):
         return _conclude(state, last)
     return AskModel(state.context.prompt())
-
-
-def _settle(step: Step) -> Command:
-    if step.escalated:
-        return RunEnded(status="waiting", reason=f"Step {step.number} needs a look. {step.trouble}")
-    return _paused(step.remedies) or Settle(step)
-
-
-def _paused(steps: list[Step]) -> RunEnded | None:
-    for step in steps:
-        if step.waiting and step.decided:
-            why = step.decided.verdict.reason
-            return RunEnded(status="waiting", reason=f"Step {step.number} needs approval. {why}")
-    return None
 
 
 def _retry(state: RunState) -> Command:

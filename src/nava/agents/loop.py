@@ -12,7 +12,7 @@ def drive(gateway: Gateway) -> None:
     try:
         ending = _work(gateway)
     except Interrupted:
-        ending = RunHalted(status="interrupted", reason="A person interrupted it.")
+        ending = gateway.interruption()
     except LedgerError:
         raise  # Nothing can be recorded, so nothing more may happen.
     except (NavaError, OSError) as error:

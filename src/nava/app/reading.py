@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nava.app.wiring import PERSON, Wiring
+from nava.app.tidying import Tidying
+from nava.app.wiring import PERSON
 from nava.domain.errors import UsageError
-from nava.domain.files import Change, portable
+from nava.domain.files import Change, native, portable
 from nava.domain.reports import Summary
 from nava.gateway.journal import PROCESS_DIED
 from nava.projections.run import RunState, fold
 from nava.projections.trees import require_kept
-from nava.replay.diff import patches
+from nava.replay.diff import masked_reader, patches
 
 if TYPE_CHECKING:
     from nava.projections.listings import Listings
 
 
-class Reading(Wiring):
+class Reading(Tidying):
     @cached_property
     def _listings(self) -> "Listings":
         from nava.projections.listings import Listings  # SQLAlchemy is slow to import.
@@ -62,7 +64,8 @@ class Reading(Wiring):
             state = self.state(run)
             if changes := state.own_changes():
                 require_kept(state, 0)
-            yield from patches(changes, self._ledger.content)
+            masker = self._masker(Path(native(state.started.workspace)), state.settings)
+            yield from patches(changes, masked_reader(self._ledger.content, masker))
 
     def rebuild(self) -> int:
         """Drop every projection and fold it again. Gives the number of runs."""

@@ -5,16 +5,18 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from nava.adapters.settings_files import overlay, read_layer
+from nava.adapters.settings_files import read_layer
 from nava.adapters.workspace import restore as files
 from nava.adapters.workspace.local import MB
 from nava.app.reading import Reading
 from nava.app.wiring import StrPath, Wiring
 from nava.domain.errors import NavaError
 from nava.domain.files import listed, native, portable
+from nava.domain.layers import merged
 from nava.domain.ports import Workspace
 from nava.domain.reports import Collection, FileDifference, Plan, Replay
 from nava.domain.settings import Budget, Settings
+from nava.gateway.gateway import Gateway
 from nava.gateway.recovery import take_stock
 from nava.gateway.restore import restore
 from nava.projections.history import Route
@@ -72,7 +74,7 @@ class Travelling(Reading):
         With `execute`, its tools also run again for real, in a scratch copy of its starting files.
         """
         records = list(self._ledger.records(self.resolve(run)))
-        adjust = partial(overlay, layer=read_layer(Path(config))) if config else None
+        adjust = partial(merged, [read_layer(Path(config))]) if config else None
         result = replay(records, self._tools, adjust)
         if not execute:
             return result
@@ -87,23 +89,23 @@ class Travelling(Reading):
         started, content = rerun.recorded.started, self._ledger.content
         root, seen_as = scratch / "files", Path(native(started.workspace))
         files.create_copy(root, rerun.files, content, self.interrupt)
-        settings = settings.model_copy(
-            update={"budget": Budget(max_steps=len(rerun.recorded.steps) + 1)}
-        )
+        budget = Budget(max_steps=len(rerun.recorded.steps) + 1)
+        settings = settings.model_copy(update={"budget": budget})
+        masker = self._masker(root, settings)
         started = started.model_copy(
             update={"workspace": portable(str(root)), "settings": settings}
         )
         with Wiring(root, home=scratch / "home", approver=rerun.answer) as copy:
             copy.interrupt, copy._tools = self.interrupt, self._tools
+            copy._kill_switch = self._kill_switch
             copy._protected = [*copy._protected, *self._protected]
             with (
                 copy._begun(started) as journal,
-                copy._gateway(journal, rerun, settings, seen_as) as (gateway, workspace),
+                copy._kernel(journal, rerun, settings, masker, seen_as) as kernel,
             ):
-                with self.interrupt.allowed():
-                    journal.stage(workspace.captured())
+                kernel.await_capture()
                 put = partial(files.apply, location=files.locator(root), store=content)
-                return rerun.play(gateway, workspace.tree, put)
+                return rerun.play(Gateway(kernel), kernel.workspace.tree, put)
 
     def gc(self, keep_mb: float | None = None, *, dry_run: bool = False) -> Collection:
         """Free the oldest runs' snapshots, until the store is down to `keep_mb`.
@@ -112,7 +114,7 @@ class Travelling(Reading):
         """
         cap_mb = self._settings(self.workspace).snapshots.max_store_mb
         keep_bytes = (cap_mb * KEPT_SHARE if keep_mb is None else keep_mb) * MB
-        self._finish_undos()
+        self._close_dead_runs()
         with self._presence.alone() as live:
             if live:
                 raise NavaError(f"The store is in use, by {listed(live)}. Try again afterwards.")

@@ -2,34 +2,43 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from nava.adapters.home import FilePresence, nava_home, protected_paths
+from nava.adapters.home import FileKillSwitch, FilePresence, nava_home
 from nava.adapters.sandbox.best import BestSandbox
-from nava.adapters.settings_files import load_settings
+from nava.adapters.settings_files import Choices, chosen_layers, standing_layers
+from nava.adapters.vault import Vault, VaultEntry
+from nava.adapters.web.http import HttpWeb
+from nava.adapters.workspace import zones
 from nava.adapters.workspace.local import LocalWorkspace
 from nava.domain.errors import NavaError, UsageError
-from nava.domain.events import RunStarted
-from nava.domain.files import listed, native, within
+from nava.domain.events import Event, RunStarted
+from nava.domain.files import native, portable, within
 from nava.domain.interrupt import Interrupt
+from nava.domain.layers import Layer, merged, tightening
 from nava.domain.ports import Approver, Model, Observer
-from nava.domain.settings import Settings
+from nava.domain.rules import Rules
+from nava.domain.secrets import Masker, is_secret_file, mask_file
+from nava.domain.settings import DEFAULT_ROLE, Settings
 from nava.domain.tool import Tool
-from nava.gateway import restore
-from nava.gateway.gateway import Gateway
 from nava.gateway.journal import PROCESS_DIED, Journal
 from nava.gateway.kernel import Clock, Kernel
+from nava.ledger.keys import local_key
 from nava.ledger.ledger import Ledger
+from nava.projections.approvals import ApprovalTable
 from nava.projections.locks import LockTable
+from nava.projections.pins import PinTable, trusted_digest
 from nava.projections.run import RunState, fold
-from nava.projections.undos import UnfinishedUndos, unfinished_undos
+from nava.projections.undos import UnfinishedUndos
 from nava.tools import BUILT_IN
 
 MAIN_AGENT = "main"
 PERSON = ""  # Events that no agent caused.
+MAX_SECRET_FILE_BYTES = 1024 * 1024
+MIN_KEY_CHARS = 12  # Local servers take placeholders, such as "ollama".
 
 StrPath = str | os.PathLike[str]
 
@@ -43,6 +52,8 @@ class Wiring:
         base_url: str | None = None,
         api_key_env: str | None = None,
         config: StrPath | None = None,
+        profile: str | None = None,
+        role: str | None = None,
         home: StrPath | None = None,
         tools: Sequence[type[Tool]] = (),
         approver: Approver = lambda _: None,
@@ -51,12 +62,15 @@ class Wiring:
         self.home = Path(home).resolve() if home else nava_home()
         self.workspace = Path(workspace).resolve()
         self.interrupt = Interrupt()
-        self._config = Path(config) if config else None
-        self._model_flags = {"name": model, "base_url": base_url, "api_key_env": api_key_env}
+        flags = {"name": model, "base_url": base_url, "api_key_env": api_key_env}
+        self._choices = Choices(Path(config) if config else None, profile, flags)
+        self._role = role or DEFAULT_ROLE
         self._approver = approver
         self._observer = observer or Observer()
         self._presence = FilePresence(self.home / "live")
-        self._tools = BUILT_IN | {tool.name: tool for tool in tools}
+        self._kill_switch = FileKillSwitch(self.home)
+        self._vault = Vault(self.home / "keys")
+        self._tools = {tool.name: tool for tool in (*BUILT_IN, *tools)}
         self._open = ExitStack()
         self._writers = 0
 
@@ -66,14 +80,16 @@ class Wiring:
     def __exit__(self, *_: object) -> None:
         self._open.close()
 
-    @cached_property
-    def _ledger(self) -> Ledger:
-        ledger = Ledger(self.home, [LockTable(), UnfinishedUndos()])
-        return self._open.enter_context(closing(ledger))
+    # The ledger
 
     @cached_property
-    def _protected(self) -> list[str]:
-        return protected_paths(self.home)
+    def _ledger(self) -> Ledger:
+        tables = (LockTable(), UnfinishedUndos(), ApprovalTable(), PinTable())
+        return self._open.enter_context(closing(Ledger(self.home, tables)))
+
+    def _record(self, event: Event, run: str = "") -> None:
+        """What a person did."""
+        self._ledger.append(run, PERSON, [event], settle=True)
 
     def resolve(self, run: str) -> str:
         """The id of a run, given that, a unique prefix of it, or `latest`."""
@@ -87,23 +103,6 @@ class Wiring:
         if len(found) > 1:
             raise UsageError(f"{run!r} could be {' or '.join(found)}. Give more of the id.")
         return found[0]
-
-    def _settings(self, root: Path, recorded: Settings | None = None) -> Settings:
-        flags, notice = self._model_flags, self._observer.notice
-        return load_settings(self.home, root, self._config, flags, notice, recorded)
-
-    def _checked(self, root: Path) -> Path:
-        if not root.is_dir():
-            raise UsageError(f"The workspace {root} is not a folder.")
-        return self._allowed(root)
-
-    def _allowed(self, root: Path) -> Path:
-        if root == root.parent or any(within(root.as_posix(), path) for path in self._protected):
-            raise UsageError(f"{root} cannot be a workspace. Choose a project's folder.")
-        return root
-
-    def _root_of(self, state: RunState) -> Path:
-        return self._checked(Path(native(state.started.workspace)))
 
     def _journal(self, state: RunState, agent: str) -> Journal:
         return Journal(self._ledger, state, agent, self._presence, self._observer)
@@ -146,47 +145,119 @@ class Wiring:
         with self._presence.claim(f"reader-{os.urandom(4).hex()}"):
             yield
 
+    # Settings
+
+    def _layers(self, root: Path) -> tuple[list[Layer], list[Layer]]:
+        """Those that always apply here, and those that were chosen this time."""
+
+        def trusted() -> str:
+            return trusted_digest(self._ledger.recorder, portable(root.as_posix()))
+
+        standing = standing_layers(self.home, root, self._choices, trusted, self._observer.notice)
+        return standing, chosen_layers(standing, self._choices)
+
+    def _settings(self, root: Path, recorded: Settings | None = None) -> Settings:
+        """A run that goes on keeps its `recorded` settings, and gains only new restrictions."""
+        standing, chosen = self._layers(root)
+        if recorded is None:
+            return merged(standing + chosen)
+        current = merged(standing).model_dump(exclude_defaults=True, exclude={"budget"})
+        return merged([Layer("", tightening(recorded, current)[0]), *chosen], recorded)
+
+    def _lendable(self, settings: Settings) -> dict[str, VaultEntry]:
+        """The model's key is never lent to a call."""
+        entries = self._vault.entries()
+        entries.pop(settings.model.key_name, None)
+        return entries
+
+    def _masker(self, root: Path, settings: Settings) -> Masker:
+        """It learns the rest of the workspace's secret files before a command can show them."""
+        self._ledger.size()  # The first use makes the keys.
+        salt = local_key(self.home / "keys", "masks")
+        masker = Masker(salt, settings.masking.filters, settings.masking.patterns)
+        masker.learn_environment(os.environ)
+        for name, secret in self._vault.entries().items():
+            masker.learn(name, secret.value)
+        if len(key := os.environ.get(settings.model.key_name, "")) >= MIN_KEY_CHARS:
+            masker.learn("MODEL_KEY", key)
+        for name in filter(is_secret_file, os.listdir(root) if root.is_dir() else ()):
+            with suppress(OSError):
+                if (root / name).is_file() and (root / name).stat().st_size < MAX_SECRET_FILE_BYTES:
+                    mask_file(masker, (root / name).read_bytes(), name)
+        return masker
+
+    # The workspace and the gateway
+
+    @cached_property
+    def _protected(self) -> list[str]:
+        return zones.protected_paths(self.home)
+
+    def _checked(self, root: Path) -> Path:
+        if not root.is_dir():
+            raise UsageError(f"The workspace {root} is not a folder.")
+        return self._allowed(root)
+
+    def _allowed(self, root: Path) -> Path:
+        if root == root.parent or any(within(root.as_posix(), path) for path in self._protected):
+            raise UsageError(f"{root} cannot be a workspace. Choose a project's folder.")
+        return root
+
+    def _root_of(self, state: RunState) -> Path:
+        return self._checked(Path(native(state.started.workspace)))
+
     def _workspace_of(self, state: RunState, settings: Settings | None = None) -> LocalWorkspace:
+        root, settings = self._root_of(state), settings or state.settings
+        rules = Rules(settings, state.started.role, state.started.workspace)
+        own_code = zones.own_code() if settings.security_switches.enforce_codebase_isolation else []
         return LocalWorkspace(
-            self._root_of(state),
+            root,
             self._ledger.content,
-            (settings or state.settings).snapshots,
-            self._protected,
+            settings.snapshots,
+            zones.Zones(self._protected, zones.obeyed_paths(root, self._choices.config), own_code),
             self._observer.notice,
             state.own_changes(),
+            rules.sensitive if rules.restricts("read") else None,
         )
+
+    def _owner(self, run: str) -> str:
+        return f"{self._ledger.verifier.key_id.hex()}/{run}"
 
     @contextmanager
-    def _gateway(
-        self, journal: Journal, model: Model, settings: Settings, seen_as: Path | None = None
-    ) -> Iterator[tuple[Gateway, LocalWorkspace]]:
-        state, interrupt, notice = journal.state, self.interrupt, self._observer.notice
-        root, clock = self._root_of(state), Clock(state.spent.elapsed_s)
-        sandbox = BestSandbox(root, self._protected, settings.sandbox, interrupt, notice, seen_as)
-        with closing(sandbox), closing(self._workspace_of(state, settings)) as workspace:
-            parts = (model, self._tools, workspace, sandbox, self._approver, interrupt, clock)
-            with closing(Gateway(Kernel(journal, *parts))) as gateway:
-                yield gateway, workspace
+    def _kernel(
+        self,
+        journal: Journal,
+        model: Model,
+        settings: Settings,
+        masker: Masker,
+        seen_as: Path | None = None,
+    ) -> Iterator[Kernel]:
+        state, interrupt, root = journal.state, self.interrupt, self._root_of(journal.state)
+        if interrupt.killed:
+            interrupt.clear()  # That was an earlier run's. The switch is read again.
+        with ExitStack() as parts:
 
-    def _finish_undos(self) -> list[str]:
-        """Carry out the rest of each undo or redo whose process died. Gives their runs."""
-        finished = []
-        for run in unfinished_undos(self._ledger.recorder):
-            try:
-                with self._taken_over(run) as journal:
-                    finished += [run] * self._finish_undo(journal)
-            except NavaError as error:
-                self._observer.notice(f"An undo of run {run} is not finished. {error}")
-        return finished
+            def sandbox(kind: str) -> BestSandbox:
+                passed = [n for n in settings.sandbox.pass_env if n != settings.model.key_name]
+                chosen = settings.sandbox.model_copy(update={"kind": kind, "pass_env": passed})
+                owner, notice = self._owner(state.id), self._observer.notice
+                made = BestSandbox(root, self._protected, chosen, interrupt, notice, seen_as, owner)
+                return parts.enter_context(closing(made))
 
-    def _finish_undo(self, journal: Journal) -> bool:
-        state = journal.state
-        if (plan := state.history.planned) is None:
-            return False
-        self._root_of(state)
-        left = restore.finish(journal, lambda: self._workspace_of(state), self.interrupt, plan)
-        self._observer.notice(
-            f"Finished the interrupted {'redo' if plan.redo else 'undo'} of run {state.id}."
-            + f" Left, since they have changed in the meantime: {listed(left)}." * bool(left)
-        )
-        return True
+            kernel = Kernel(
+                journal=journal,
+                model=model,
+                tools=self._tools,
+                sandbox=sandbox(settings.sandbox.kind),
+                containers=sandbox("docker"),
+                workspace=parts.enter_context(closing(self._workspace_of(state, settings))),
+                web=HttpWeb(interrupt),
+                vault=self._lendable(settings),
+                masker=masker,
+                approver=self._approver,
+                kill_switch=self._kill_switch,
+                interrupt=interrupt,
+                clock=Clock(state.spent.elapsed_s),
+                homes=(portable(Path.home().resolve().as_posix()), portable(self.home.as_posix())),
+            )
+            parts.enter_context(self._kill_switch.watched(interrupt))
+            yield parts.enter_context(closing(kernel))

@@ -106,7 +106,7 @@ def demo() -> None:
 
 
 def _approve_own_commands(question: Question) -> Answer:
-    say(f"Step {question.step} needs approval. {question.reason}", fg="yellow")
+    say(f"Step {question.request.step} needs approval. {question.request.reason}", fg="yellow")
     say("The demo approves its own fixed command, and the ledger records that.", fg="yellow")
     return Answer(approved=True, by="nava demo")
 

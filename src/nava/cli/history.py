@@ -24,7 +24,7 @@ from nava.cli.terminal import (
 )
 from nava.domain import git
 from nava.domain.files import Change
-from nava.domain.reports import Replay
+from nava.domain.reports import Replay, tier
 from nava.projections.step import Step
 
 SHOWN_CHANGES = 8
@@ -90,6 +90,9 @@ def _call_json(step: Step) -> dict[str, Any]:
         "reason": step.decided.verdict.reason if step.decided else "",
         "answered_by": step.answered.by if step.answered else None,
         "sandbox": step.decided.facts.sandbox if step.decided else None,
+        "risk": tier(step.decided.verdict.risk) if step.decided else None,
+        "label": step.receipt.label._asdict() if step.receipt else None,
+        "contacts": [each._asdict() for each in step.receipt.contacts] if step.receipt else [],
         "compensates": step.compensates or None,
         "output": step.receipt.output if step.receipt else "",
     }
@@ -110,6 +113,8 @@ def _show_step(step: Step) -> None:
     if len(step.changes) > SHOWN_CHANGES:
         details.append(f"and {len(step.changes) - SHOWN_CHANGES:,} more")
     if step.receipt:
+        contacts = step.receipt.contacts
+        details += [f"{'reached' if let else 'kept from'} {host}" for host, let in contacts]
         details += [f"taken back: {change.path}" for change in step.receipt.taken_back]
     for detail in filter(None, details):
         say(f"{'':26}{one_line(detail, 300)}", dim=True)

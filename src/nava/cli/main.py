@@ -24,7 +24,8 @@ def main() -> None:
 def _dispatch() -> int:
     import click
 
-    from nava.cli.commands import nava
+    import nava.app  # noqa: F401  # Every command needs it, so load it while gc is off.
+    from nava.cli.commands import nava as commands
     from nava.cli.terminal import warn
     from nava.domain.errors import NavaError, UsageError
     from nava.domain.interrupt import Interrupted
@@ -35,7 +36,7 @@ def _dispatch() -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        return nava.main(prog_name="nava", standalone_mode=False) or 0
+        return commands.main(prog_name="nava", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
         return error.exit_code

@@ -50,6 +50,8 @@ class Progress(Observer):
                 self._announce(event.step)
             case e.CallFinished():
                 self._finished(event)
+            case e.AgentTold():
+                self._line(one_line(event.text, 300), dim=True)
             case e.ModelFailed(retryable=True):
                 self.notice(event.error)
             case e.RunStarted() | e.RunResumed():

@@ -1,20 +1,17 @@
 """Commands that drive an agent: run, resume and fork."""
 
-import getpass
-import json
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import click
 
 from nava.app import Nava
 from nava.cli import terminal
+from nava.cli.approvals import approver
 from nava.cli.progress import Progress
 from nava.cli.terminal import counted, json_option, run_argument, say, warn
 from nava.domain.files import listed
-from nava.domain.ports import Answer, Approver, Question
 from nava.domain.reports import Summary
 
 EXIT_CODES = {"done": 0, "failed": 1, "waiting": 3, "stopped": 4, "interrupted": 130}
@@ -23,7 +20,7 @@ agent_options = terminal.together(
     click.option("--model", metavar="PROVIDER:NAME", help="compat:NAME or script:FILE."),
     click.option("--base-url", metavar="URL", help="An OpenAI-compatible server."),
     click.option("--api-key-env", metavar="NAME", help="The variable with its key. [NAVA_API_KEY]"),
-    click.option("--config", metavar="FILE", help="More settings, over all other files."),
+    terminal.settings_options,
     click.option(
         "--on-ask",
         type=click.Choice(["pause", "deny"]),
@@ -38,7 +35,7 @@ agent_options = terminal.together(
 
 @click.command()
 @click.argument("objective")
-@click.option("--workspace", metavar="DIR", default=".", help="The folder to work in. [.]")
+@terminal.workspace_option
 @click.option("--continue", "earlier", metavar="RUN", help="Add a turn to this run, in its folder.")
 @agent_options
 def run(objective: str, earlier: str | None, **options: Any) -> int:
@@ -95,8 +92,10 @@ def _drive(
     elif summary.answer and not events and not (sys.stdout.isatty() and sys.stderr.isatty()):
         say(summary.answer)  # At a terminal, it has just been streamed.
     warn(closing_line(summary), dim=summary.status == "done")
+    if summary.status == "waiting":
+        warn("To answer: nava approvals, then nava approve ID or nava deny ID", dim=True)
     if summary.status != "done":
-        more = " --config FILE, with a larger budget" * (summary.status == "stopped")
+        more = " --config FILE, with a larger budget" * ("(budget." in summary.reason)
         warn(f"To go on: nava resume {summary.run_id}{more}", dim=True)
     return EXIT_CODES[summary.status]
 
@@ -106,35 +105,3 @@ def closing_line(summary: Summary) -> str:
     tokens = "about " * usage.estimated + counted(usage.input_tokens + usage.output_tokens, "token")
     line = f"Run {summary.run_id}: {summary.status}, {counted(summary.steps, 'step')}, {tokens}."
     return f"{line} {summary.reason}".strip()
-
-
-def approver(on_ask: str | None) -> Approver:
-    if on_ask == "deny":
-        return lambda _: Answer(approved=False, by="--on-ask deny")
-    return ask_at_terminal if on_ask is None and terminal.interactive() else lambda _: None
-
-
-def ask_at_terminal(question: Question) -> Answer | None:
-    needs = "needs a look" if question.afterwards else "needs your approval"
-    warn(f"\nStep {question.step} {needs}: {question.call.tool}", fg="yellow", bold=True)
-    for name, value in terminal.arguments_of(question.call).items():
-        text = value if isinstance(value, str) else json.dumps(value)
-        warn(f"  {name}: " + text.replace("\n", "\n    | "))
-    warn(question.reason, fg="yellow")
-    with suppress(ImportError):
-        import termios
-
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed earlier is no answer to this.
-    asked = "The run goes on. May the agent try it again?" if question.afterwards else "Allow it?"
-    try:
-        approved = click.confirm(asked, default=False, err=True)
-    except click.Abort:
-        return None
-    return Answer(approved, by=_user())
-
-
-def _user() -> str:
-    try:
-        return f"{getpass.getuser()} at the terminal"
-    except (KeyError, OSError):
-        return "the terminal"

@@ -1,6 +1,8 @@
 """Writing to a terminal. Text from models, tools and files stays text."""
 
+import getpass
 import json
+import os
 import re
 import signal
 import sys
@@ -26,6 +28,23 @@ run_argument = click.argument("run", default="latest")
 def together(*parameters: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Several of click's decorators as one."""
     return lambda command: reduce(lambda f, parameter: parameter(f), reversed(parameters), command)
+
+
+workspace_option = click.option(
+    "--workspace", metavar="DIR", default=".", help="The folder to work in. [.]"
+)
+settings_options = together(
+    click.option("--config", metavar="FILE", help="More settings, over all other files."),
+    click.option("--profile", metavar="NAME", help="Lay this profile of the settings over them."),
+    click.option("--role", metavar="ROLE", help="One of the roles in the settings. [general]"),
+)
+
+
+def person() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"
 
 
 def safe(text: str) -> str:
@@ -71,7 +90,9 @@ def headline(call: ToolCall) -> str:
     arguments = arguments_of(call)
     if not isinstance(arguments, dict):
         return one_line(f"{call.tool} {call.arguments}")
-    subjects = (str(arguments[key]) for key in ("command", "pattern", "path") if key in arguments)
+    subjects = (
+        str(arguments[key]) for key in ("command", "pattern", "path", "url") if key in arguments
+    )
     return one_line(" ".join([call.tool, *subjects]))
 
 

@@ -2,6 +2,10 @@
 
 from typing import Literal
 
+from nava.domain.files import content_name
+from nava.domain.sandbox import Power
+from nava.domain.secrets import is_secret_file
+from nava.domain.shell import parse
 from nava.domain.value import Value
 
 Decision = Literal["allow", "ask", "deny"]
@@ -9,7 +13,7 @@ Outcome = Literal["done", "failed", "denied", "unknown", "not_started"]
 Zone = Literal[
     "workspace",  # Covered by snapshots.
     "uncovered",  # In the workspace, but a change to it could not be undone.
-    "git_control",  # Git obeys it later, outside any sandbox.
+    "runs_later",  # Git, an editor, a shell or NAVA itself obeys it, outside any sandbox.
     "outside",
     "protected",  # NAVA's own data, or credentials.
 ]
@@ -20,13 +24,17 @@ class Effects(Value):
 
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
-    command: bool = False
+    hosts: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()  # Names in the vault.
+    command: str = ""
+    container: bool = False  # The command runs in one.
+    url: str = ""
     job: bool = False  # It reads, awaits or stops a background job.
     irreversible: str = ""  # What it does that no snapshot can take back, as in "sends a mail".
 
     @property
     def changes_files(self) -> bool:
-        return self.command or bool(self.writes)
+        return bool(self.command or self.writes)
 
     @property
     def only_reads(self) -> bool:
@@ -43,6 +51,10 @@ class Place(Value):
     zone: Zone
     alias: str = ""  # The workspace path that was written, if a link led elsewhere.
 
+    @property
+    def holds_secrets(self) -> bool:
+        return is_secret_file(self.path) or is_secret_file(self.alias)
+
 
 class Facts(Value):
     """All that the checks know of the world. It is recorded, so that they can run again."""
@@ -50,22 +62,50 @@ class Facts(Value):
     elapsed_s: float
     places: dict[str, Place] = {}
     sandbox: str | None = None  # What would confine the call's command.
+    lacks: tuple[Power, ...] = ()  # What that sandbox would have to enforce, and cannot.
+    secrets: dict[str, tuple[str, ...]] = {}  # The hosts of each that the vault has.
+    homes: tuple[str, str] = ("", "")  # The user's and NAVA's, for a command.
+
+    def agree_with(self, other: "Facts") -> bool:
+        return (self.places, self.lacks) == (other.places, other.lacks)
 
 
 def unseen_effects(effects: Effects, facts: Facts) -> list[str]:
     """What a call sets out to do beyond the workspace, where NAVA can neither look nor undo."""
     written = (facts.places[path] for path in effects.writes)
     outside = [f"can change {place.path}" for place in written if place.zone == "outside"]
-    return [effects.irreversible, *outside] if effects.irreversible else outside
+    connected = effects.command and (effects.hosts or facts.sandbox is None)
+    published = parse(effects.command).publishes() if connected else ""
+    return list(filter(None, [effects.irreversible, published and f"runs {published}", *outside]))
 
 
 class Verdict(Value):
     decision: Decision
     check: str = ""
     reason: str = ""
+    risk: int = 0
 
 
 ALLOW = Verdict(decision="allow")
+
+
+class Standing(Value):
+    """What "always" covers: the calls that are the same in all of these."""
+
+    tool: str
+    what: str = ""  # A command, a pattern of commands, or the arguments.
+    paths: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return content_name(self.model_dump_json().encode())[:32]
+
+    def __str__(self) -> str:
+        parts = (("on", self.paths), ("to", self.hosts), ("with", self.secrets))
+        reach = [f"{word} {', '.join(names)}" for word, names in parts if names]
+        return " ".join(filter(None, [self.tool, self.what, *reach]))
 
 
 class Lock(Value):

@@ -7,9 +7,11 @@ old events their old meaning; any other change needs a new version.
 from typing import ClassVar, Literal, NamedTuple
 
 from nava.domain.conversation import Message, Reply, ToolCall, ToolSpec, Usage
-from nava.domain.effects import Effects, Facts, Lock, Outcome, Verdict
+from nava.domain.effects import Effects, Facts, Lock, Outcome, Standing, Verdict
 from nava.domain.files import Change
-from nava.domain.settings import Settings
+from nava.domain.labels import PUBLIC, Label
+from nava.domain.sandbox import Contact
+from nava.domain.settings import DEFAULT_ROLE, Settings
 from nava.domain.value import Value
 
 Status = Literal["running", "done", "failed", "waiting", "stopped", "interrupted"]
@@ -50,6 +52,31 @@ class RestoreAccepted(Event, name="ledger.restore_accepted"):
     lost_checkpoint: str
 
 
+# What a person decides outside any run
+
+
+class KillSwitched(Event, name="kill.switched"):
+    engaged: bool
+    by: str
+
+
+class WorkspaceTrusted(Event, name="trust.changed"):
+    workspace: str
+    digest: str  # Of its nava.yaml. Empty if trust was withdrawn.
+
+
+class StandingChanged(Event, name="standing.changed"):
+    workspace: str
+    standing: Standing
+    granted: bool
+    by: str
+
+
+class SecretChanged(Event, name="secret.changed"):
+    secret: str  # Its name.
+    hosts: tuple[str, ...] | None  # None if it was removed.
+
+
 # A run
 
 
@@ -68,10 +95,13 @@ class RunStarted(Event, name="run.started"):
     tools: tuple[ToolSpec, ...]
     decider_version: int
     gateway_version: int
+    role: str = DEFAULT_ROLE
     # A fork has its own copy of what it inherits.
     forked_from: Lineage | None = None
     conversation: tuple[Message, ...] = ()
     seen: dict[str, str] = {}
+    label: Label = PUBLIC
+    earlier_objectives: tuple[str, ...] = ()
 
 
 class RunResumed(Event, name="run.resumed"):
@@ -142,15 +172,47 @@ class CallDecided(Event, name="call.decided"):
     verdict: Verdict
 
 
-class CallAnswered(Event, name="call.answered"):
+class ApprovalRequested(Event, name="approval.requested"):
+    """A question for a person, who can answer it from any process."""
+
     step: int
+    id: str  # A digest of the call and of all that the question says about it.
+    reason: str
+    afterwards: bool = False  # The call has run, badly. May the agent try it again?
+    undoable: bool = False
+    preview: str = ""
+    always: Standing | None = None  # What the answer "always" would cover.
+
+
+class CallAnswered(Event, name="approval.answered"):
+    step: int
+    id: str
     approved: bool
     by: str
+
+
+class ApprovalDeferred(Event, name="approval.deferred"):
+    """There was nobody to answer, so the run pauses."""
+
+    step: int
+
+
+class ApprovalsCancelled(Event, name="approval.cancelled"):
+    """The kill switch voided the run's open questions, and its approvals not yet used."""
 
 
 class CallStarted(Event, name="call.started"):
     step: int
     locks: tuple[Lock, ...]
+
+
+class LeaseGranted(Event, name="lease.granted"):
+    """A secret is lent to one call, until its receipt or the end of the term."""
+
+    step: int
+    secret: str
+    hosts: tuple[str, ...]
+    term_s: float
 
 
 class CallFinished(Event, name="call.finished"):
@@ -163,14 +225,11 @@ class CallFinished(Event, name="call.finished"):
     saw: dict[str, str] = {}  # The version of each file that the model now knows.
     changes: tuple[Change, ...] = ()
     taken_back: tuple[Change, ...] = ()  # Changes that the gateway reverted at once.
+    label: Label = PUBLIC
+    contacts: tuple[Contact, ...] = ()
+    waited: bool = False  # It passed the time while a job ran.
     unsettled: str = ""  # Why the run cannot just go on. It goes to the next field, or a person.
     compensation: ToolCall | None = None
-
-
-class CallEscalated(Event, name="call.escalated"):
-    """An unsettled call was put to a person."""
-
-    step: int
 
 
 class CallSettled(Event, name="call.settled"):
@@ -191,6 +250,7 @@ class JobEnded(Event, name="job.ended"):
     step: int
     exit_code: int
     unread_output: str  # A content name, if there was any.
+    contacts: tuple[Contact, ...] = ()
 
 
 # The workspace

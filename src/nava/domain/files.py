@@ -1,6 +1,7 @@
 """The state of a path, and changes to it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -36,6 +37,9 @@ class Change(NamedTuple):
         return "added" if self.before is None else "removed" if self.after is None else "changed"
 
 
+NEW_FOLDER = Entry("folder", 0o755)
+
+Spans = dict[str, list[Change]]
 Tree = dict[str, Entry]
 """Every path below a root."""
 
@@ -50,6 +54,18 @@ def net(changes: Iterable[Change]) -> list[Change]:
     for change in changes:
         spans[change.path] = spans.get(change.path, change)._replace(after=change.after)
     return [span for _, span in sorted(spans.items()) if span.before != span.after]
+
+
+def spans(changes: Iterable[Change]) -> Spans:
+    """Each path's changes, joined wherever nobody else came in between."""
+    found: Spans = defaultdict(list)
+    for change in changes:
+        series = found[change.path]
+        if series and series[-1].after == change.before:
+            change = series.pop()._replace(after=change.after)
+        if change.before != change.after:
+            series.append(change)
+    return {path: series for path, series in sorted(found.items()) if series}
 
 
 def differences(old: Tree, new: Tree) -> list[Change]:

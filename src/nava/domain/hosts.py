@@ -11,6 +11,8 @@ _NAME = re.compile(r"[a-z0-9_]([a-z0-9_.-]{0,252})")
 _IN_TEXT = re.compile(
     r"https?://[^\s/?#<>\"'`)]+|(?<![\w@./-])(?:localhost|[\w-]{1,63}(?:\.[\w-]{1,63})+)(?::\d+)?"
 )
+# A word such as setup.py names a file, although someone could register it as a domain.
+_FILE_ENDINGS = "ac am as cc cl cs in java md mk ml mm mov pl pm ps py rs sh so tf zip".split()
 
 
 def destination(address: str) -> str:
@@ -48,6 +50,8 @@ def named_in(text: str) -> set[str]:
     """The destinations that a person's words name, each with and without `www.`."""
     found = set()
     for address in _IN_TEXT.findall(text):
+        if "://" not in address and address.rpartition(".")[2].lower() in _FILE_ENDINGS:
+            continue
         with suppress(ValueError):
             bare = destination(address.rstrip(".,;:!")).removeprefix("www.")
             found |= {bare, f"www.{bare}"}

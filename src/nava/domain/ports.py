@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from nava.domain.conversation import Prompt, Reply, ToolCall, Usage
 from nava.domain.effects import Place
-from nava.domain.events import Record, WorkspaceCaptured
+from nava.domain.events import ApprovalRequested, Record, WorkspaceCaptured
 from nava.domain.files import Change, Entry, Tree
 
 
@@ -23,7 +23,8 @@ class Model(Protocol):
 class ContentStore(Protocol):
     """Bytes named by their BLAKE3 hash. What is put becomes durable with the next commit."""
 
-    def put(self, data: bytes) -> str: ...
+    def put(self, data: bytes, *, secret: bool = False) -> str:
+        """What is `secret` is stored encrypted."""
 
     def put_file(self, file: BinaryIO) -> str: ...
 
@@ -56,6 +57,12 @@ class Workspace(Protocol):
     def protects(self, path: str) -> bool:
         """Whether this path holds keys or NAVA's own data."""
 
+    def runs_later(self, path: str) -> bool:
+        """Whether something other than git would obey this path, outside any sandbox."""
+
+    def own_code(self) -> Sequence[str]:
+        """Where NAVA itself lies in the workspace."""
+
     def locate(self, path: str, *, writing: bool) -> Place: ...
 
     def look(
@@ -82,7 +89,10 @@ class Workspace(Protocol):
     def below(self, folder: str) -> list[str]: ...
 
     def find(self, matches: Callable[[str], bool]) -> list[str]:
-        """The topmost paths that match. A folder is offered with a trailing slash."""
+        """The topmost paths that match. A folder is offered with a trailing slash.
+
+        The answer is kept up to date, so asking again with the same function is cheap.
+        """
 
     def unrestorable(self) -> Sequence[str]:
         """The paths at or below which a change could not be undone."""
@@ -101,16 +111,30 @@ class Presence(Protocol):
         """Hold the run while the block lasts. Gives False if a live process holds it."""
 
 
+class KillSwitch(Protocol):
+    def engaged(self) -> bool: ...
+
+
+class Secret(Protocol):
+    @property
+    def value(self) -> str: ...
+
+    @property
+    def hosts(self) -> Sequence[str]:
+        """Where it may be sent. With none, to any host that the user has named or allowed."""
+
+
 class Question(NamedTuple):
-    step: int
+    run: str
     call: ToolCall
-    reason: str
-    afterwards: bool = False  # The call has run, badly. May the agent try it again?
+    request: ApprovalRequested
+    withdrawn: Callable[[], bool] = bool  # True once it was answered elsewhere. Ask it often.
 
 
 class Answer(NamedTuple):
     approved: bool
     by: str
+    always: bool = False
 
 
 Approver = Callable[[Question], Answer | None]

@@ -1,7 +1,8 @@
 """What NAVA's operations report back."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nava.domain.conversation import Usage
 from nava.domain.events import Lineage, Status
@@ -54,6 +55,38 @@ class Replay(NamedTuple):
     @property
     def identical(self) -> bool:
         return self.divergence is None
+
+
+class Factor(NamedTuple):
+    points: int
+    reason: str
+    excused: bool = False  # A rule or the user's own words allow it, so it does not ask.
+
+
+class Risk(NamedTuple):
+    score: int
+    factors: tuple[Factor, ...]
+
+
+MEDIUM, HIGH, CRITICAL = 20, 50, 100
+
+
+def tier(score: int) -> str:
+    return ("low", "medium", "high", "critical")[bisect_right((MEDIUM, HIGH, CRITICAL), score)]
+
+
+class Setting(NamedTuple):
+    key: tuple[str, ...]
+    value: object
+    sources: list[str]
+
+
+class Finding(NamedTuple):
+    """One line of `nava doctor`."""
+
+    subject: str
+    state: Literal["ok", "note", "fault"]
+    detail: str
 
 
 class Fault(NamedTuple):

@@ -26,6 +26,11 @@ class Confinement(NamedTuple):
     hosts: Sequence[str] = ()  # Destinations, as in hosts.py.
     env: Mapping[str, str] = MappingProxyType({})  # Leased secrets.
 
+    @property
+    def closed(self) -> set[str]:
+        """The paths that the command cannot change."""
+        return {*self.hidden, *self.read_only, *self.stand_ins}
+
 
 class Contact(NamedTuple):
     """A destination that a command tried to reach through the proxy."""
@@ -76,6 +81,6 @@ class Container(Command, Protocol):
     def execute(self, command: str) -> Command: ...
 
 
-class Containers(Protocol):
+class Containers(Sandbox, Protocol):
     def create(self, image: str, confinement: Confinement) -> Container:
         """From an image that is already on the machine. Raises ToolError if it cannot."""

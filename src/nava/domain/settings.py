@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from nava.domain.globs import matcher
+from nava.domain.labels import Level
+from nava.domain.policy import LabelRule, Limits, Policy, host_pattern
+from nava.domain.secrets import FILTERS
 from nava.domain.value import Value
 
-Access = Literal["read", "write"]
+DEFAULT_ROLE = "general"
 
 
 def _not_yes_or_no(value: object) -> object:
@@ -31,6 +32,11 @@ class ModelSettings(Value):
     base_url: str | None = None
     api_key_env: str | None = None
     context_window: Count = 128_000
+    clearance: Level = "confidential"
+
+    @property
+    def key_name(self) -> str:
+        return self.api_key_env or "NAVA_API_KEY"
 
     @field_validator("name", "base_url")
     @classmethod
@@ -63,40 +69,52 @@ class Budget(Value):
     max_steps: Count = 1000
     max_tokens: Count = 1_000_000
     max_seconds: Amount = 7200
+    max_calls_per_minute: Count | None = None
 
 
-class Rule(Value):
-    """Matches calls by one thing: the tool's name, a path that is read, or one that is written."""
-
-    tool: str = ""
-    read: str = ""
-    write: str = ""
-
-    @model_validator(mode="after")
-    def _is_usable(self) -> Self:
-        if sum(map(bool, (self.tool, self.read, self.write))) != 1:
-            raise ValueError("a rule needs exactly one of tool, read and write")
-        if pattern := self.read or self.write:
-            if pattern.startswith(("!", "#", "~", "../")) or "\\" in pattern or pattern == ".":
-                raise ValueError("expected a pattern inside the workspace, such as secrets/**")
-            if pattern != pattern.strip() or pattern.count("[") != pattern.count("]"):
-                raise ValueError("the pattern has a stray space or bracket")
-            matcher(pattern)
-        return self
-
-    def __str__(self) -> str:
-        return next(f"{{{key}: {value}}}" for key, value in self if value)
+class Role(Limits):
+    clearance: Level = "secret"
+    max_retries: Count = 3
+    max_calls_per_minute: Count | None = None
 
 
-def matching(rules: Iterable[Rule], access: Access) -> Callable[[str], bool]:
-    """A test for the paths that any of these rules names for this kind of access."""
-    return matcher(*filter(None, (getattr(rule, access) for rule in rules)))
+class Switches(Value):
+    enable_terminal_execution: bool = True
+    enable_docker_sandboxing: bool = True
+    enable_desktop_gui_control: bool = True
+    enable_browser_automation: bool = True
+    enable_code_mutation: bool = True
+    enable_external_integrations: bool = True
+    enable_deep_audit_gates: bool = True
+    enforce_codebase_isolation: bool = True
 
 
-class Policy(Value):
-    deny: tuple[Rule, ...] = ()
-    ask: tuple[Rule, ...] = ()
-    allow: tuple[Rule, ...] = ()
+class Flow(Value):
+    labels: tuple[LabelRule, ...] = ()
+    hosts: dict[Annotated[str, AfterValidator(host_pattern)], Level] = {}  # Their clearances.
+
+
+class Masking(Value):
+    filters: tuple[str, ...] = ()
+    patterns: dict[str, str] = {}
+
+    @field_validator("filters")
+    @classmethod
+    def _are_known(cls, filters: tuple[str, ...]) -> tuple[str, ...]:
+        if not set(filters) <= set(FILTERS):
+            raise ValueError(f"expected some of {', '.join(FILTERS)}")
+        return filters
+
+    @field_validator("patterns")
+    @classmethod
+    def _compile(cls, patterns: dict[str, str]) -> dict[str, str]:
+        for name, pattern in patterns.items():
+            try:
+                if re.fullmatch(pattern, ""):
+                    raise ValueError(f"{name} matches empty text")
+            except re.error as error:
+                raise ValueError(f"{name} is not a regular expression: {error}") from error
+        return patterns
 
 
 class Snapshots(Value):
@@ -124,9 +142,18 @@ class SandboxSettings(Value):
         return paths
 
 
+def _as_layers(value: object) -> object:
+    return (value,) if isinstance(value, dict) else value
+
+
 class Settings(Value):
     model: ModelSettings = Field(default_factory=ModelSettings)
     budget: Budget = Field(default_factory=Budget)
     policy: Policy = Field(default_factory=Policy)
+    ceiling: Annotated[tuple[Limits, ...], BeforeValidator(_as_layers)] = ()  # One from each file.
+    roles: dict[str, Role] = {}
+    security_switches: Switches = Field(default_factory=Switches)
+    flow: Flow = Field(default_factory=Flow)
+    masking: Masking = Field(default_factory=Masking)
     snapshots: Snapshots = Field(default_factory=Snapshots)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Annotated, ClassVar, NamedTuple, Protocol
@@ -13,6 +13,7 @@ from nava.domain.conversation import ToolSpec
 from nava.domain.effects import Effects
 from nava.domain.sandbox import CommandResult
 from nava.domain.value import Value
+from nava.domain.web import Page
 
 
 def _without_nul(text: str) -> str:
@@ -25,6 +26,9 @@ SystemText = Annotated[str, Field(min_length=1), AfterValidator(_without_nul)]
 """A path or a command: text that the operating system can take."""
 
 
+SecretName = Annotated[str, Field(min_length=1, max_length=128)]
+
+
 class Output(NamedTuple):
     """`saw` and `wrote` map paths, as the tool declared them, to content names."""
 
@@ -32,6 +36,7 @@ class Output(NamedTuple):
     failed: bool = False
     saw: Mapping[str, str] = MappingProxyType({})
     wrote: Mapping[str, str] = MappingProxyType({})
+    waited: bool = False  # It passed the time, which is no loop while a job is running.
 
 
 class ToolContext(Protocol):
@@ -53,6 +58,11 @@ class ToolContext(Protocol):
     def may_read(self, relative: str) -> bool:
         """Whether a path that the tool came upon by itself is open to it."""
 
+    def masked(self, data: bytes, path: str) -> tuple[bytes, Callable[[bytes], bytes]]:
+        """A file's bytes with secrets masked, and the way to put them back after an edit."""
+
+    def fetch(self, url: str) -> Page: ...
+
     def full_output(self, step: int) -> str: ...
 
     def run_command(self, command: str, timeout_s: float) -> CommandResult:
@@ -61,6 +71,11 @@ class ToolContext(Protocol):
     def start_job(self, command: str) -> int:
         """Run a command in the background until the run ends. Gives the job's number."""
 
+    def start_container(self, image: str) -> int:
+        """It counts as a job."""
+
+    def run_in_container(self, job: int, command: str, timeout_s: float) -> CommandResult: ...
+
     def await_job(self, job: int, timeout_s: float, *, stop: bool = False) -> CommandResult: ...
 
 
@@ -68,12 +83,17 @@ class Tool(Value):
     """A subclass is a tool, and an instance is one call. The model reads the docstring."""
 
     name: ClassVar[str]
+    switches: ClassVar[tuple[str, ...]] = ()  # The security switches that turn it off.
 
     @abstractmethod
     def effects(self) -> Effects: ...
 
     @abstractmethod
     def run(self, context: ToolContext) -> Output: ...
+
+    def preview(self, context: ToolContext) -> tuple[str, str] | None:
+        """A file's text before and after the call, for a person who is asked about it."""
+        return None
 
     def compensation(self) -> "Tool | None":
         """The call that makes up for this one, if it is irreversible and fails."""

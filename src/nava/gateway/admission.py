@@ -1,22 +1,29 @@
 """A call on its way through the gateway, and what is lent to its tool."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from nava.domain import hosts
 from nava.domain.effects import Effects, Facts
 from nava.domain.errors import ToolError
-from nava.domain.files import Change, is_a, native, within
-from nava.domain.sandbox import CommandResult, Confinement
-from nava.domain.settings import Access, Rule, matching
+from nava.domain.files import Change, native
+from nava.domain.labels import PUBLIC, Label
+from nava.domain.sandbox import Command, CommandResult, Confinement, Contact
+from nava.domain.secrets import is_secret_file, mask_file
 from nava.domain.tool import Output, Tool
+from nava.domain.web import Page
 from nava.gateway import jobs
+from nava.gateway.case import known_host
+from nava.gateway.confinement import Grants, confine
 from nava.gateway.kernel import Kernel
 from nava.projections.step import Step
 
 MAX_OUTPUT_CHARS = 30_000
+LEASE_S = 300
+FETCH_S = 60
 NO_OUTPUT = Output("")
 
 
@@ -29,36 +36,31 @@ class Admission:
     tool: Tool
     effects: Effects
     facts: Facts
+    leased: Mapping[str, str] = field(default_factory=dict, repr=False)
     output: Output = NO_OUTPUT
+    label: Label = PUBLIC  # Of what the tool has come upon.
+    contacts: Sequence[Contact] = ()
     changes: Sequence[Change] = ()
     taken_back: Sequence[Change] = ()
 
     @property
-    def written(self) -> list[str]:
-        return [self.facts.places[path].path for path in self.effects.writes]
-
-    @property
     def watched(self) -> list[str] | None:
         """The paths that the call can change. None means all of the workspace."""
-        return None if self.effects.command else self.written
+        written = [self.facts.places[path].path for path in self.effects.writes]
+        return None if self.effects.command else written
 
-    def granted(self, path: str) -> bool:
-        """Whether a person agreed to changes at this path."""
-        return self.step.approved and any(within(path, place) for place in self.written)
+    @cached_property
+    def grants(self) -> Grants:
+        return Grants(self.kernel, list(self.facts.places.values()) if self.step.approved else [])
 
     @cached_property
     def confinement(self) -> Confinement:
-        workspace, policy = self.kernel.workspace, self.kernel.state.settings.policy
-        unread = [*_found(self, policy.ask, "read"), *workspace.channels()]
-        unwritten = [*_found(self, policy.ask, "write"), *workspace.unrestorable()]
-        return Confinement(
-            hidden=_found(self, policy.deny, "read") + self._not_granted(unread),
-            read_only=_found(self, policy.deny, "write") + self._not_granted(unwritten),
-            writable=self.written if self.step.approved else (),
-        )
+        if not self.effects.command:
+            raise ToolError("This tool did not declare that it runs a command.")
+        confined = confine(self.kernel, self.effects, self.facts.places, self.grants)
+        return confined._replace(env=self.leased)
 
-    def _not_granted(self, paths: list[str]) -> list[str]:
-        return [path for path in paths if not self.granted(path)]
+    # Files
 
     @property
     def root(self) -> Path:
@@ -75,55 +77,81 @@ class Admission:
         return self.kernel.state.seen.get(self.facts.places[declared].path)
 
     def may_read(self, relative: str) -> bool:
-        return not (self._unreadable(relative) or self.kernel.workspace.protects(relative))
+        rules = self.kernel.state.rules
+        if rules.closed(relative) or self.kernel.workspace.protects(relative):
+            return False
+        if rules.path_labels:
+            self.label = self.label.joined(rules.label_of(relative))
+        return True
 
-    @cached_property
-    def _unreadable(self) -> Callable[[str], bool]:
-        policy = self.kernel.state.settings.policy
-        return matching(policy.deny + policy.ask, "read")
+    def masked(self, data: bytes, path: str) -> tuple[bytes, Callable[[bytes], bytes]]:
+        if place := self.facts.places.get(path):
+            path = place.alias if is_secret_file(place.alias) else place.path
+        return mask_file(self.kernel.masker, data, path)
 
     def full_output(self, step: int) -> str:
         steps = self.kernel.state.steps
         receipt = steps[step - 1].receipt if 0 < step <= len(steps) else None
         if receipt is None:
             raise ToolError(f"There is no output of step {step}.")
+        self.label = self.label.joined(receipt.label)
         if not receipt.full_output:
             return receipt.output
         return self.kernel.journal.content.get(receipt.full_output).decode()
 
+    # The network
+
+    def fetch(self, url: str) -> Page:
+        if (host := hosts.destination(url)) not in self.effects.hosts:
+            raise ToolError(f"This tool did not declare that it reaches {host}.")
+        self.contacts = [Contact(host, allowed=True)]
+        approved = self.step.approved and hosts.is_local(host)  # The question said what it is.
+        private = approved or known_host(self.kernel.state, self.facts, host)
+        token = next(iter(self.leased.values()), None)
+        headers = {"authorization": f"Bearer {token}"} if token else {}
+        timeout_s = min(FETCH_S, self.kernel.remaining_s())
+        return self.kernel.web.fetch(url, private=private, headers=headers, timeout_s=timeout_s)
+
+    # Commands
+
     def run_command(self, command: str, timeout_s: float) -> CommandResult:
-        running = self.kernel.sandbox.start(command, self._confined())
-        try:
-            ending = running.wait(min(timeout_s, self.kernel.remaining_s()))
-        finally:
-            exit_code = running.stop()
-        return CommandResult(running.read(), exit_code, ending, self.facts.sandbox is not None)
+        return self._to_its_end(self.kernel.sandbox.start(command, self.confinement), timeout_s)
 
     def start_job(self, command: str) -> int:
-        jobs.start(self.kernel, self.step.number, command, self._confined(), self.granted)
-        return self.step.number
+        start = self.kernel.sandbox.start
+        return self._as_job(lambda confined: start(command, confined, serving=True))
+
+    def start_container(self, image: str) -> int:
+        return self._as_job(lambda confined: self.kernel.containers.create(image, confined))
+
+    def run_in_container(self, job: int, command: str, timeout_s: float) -> CommandResult:
+        container = jobs.container(self.kernel, job, self.confinement)
+        return self._to_its_end(container.execute(command), timeout_s)
 
     def await_job(self, job: int, timeout_s: float, *, stop: bool = False) -> CommandResult:
         if not (self.effects.job or self.effects.command):
             raise ToolError("This tool did not declare that it uses a job.")
-        return jobs.attend(self.kernel, job, timeout_s, stop=stop)
+        result = jobs.attend(self.kernel, job, timeout_s, stop=stop)
+        if receipt := self.kernel.state.steps[job - 1].receipt:
+            self.label = self.label.joined(receipt.label)
+        return result
 
-    def _confined(self) -> Confinement:
-        if not self.effects.command:
-            raise ToolError("This tool did not declare that it runs a command.")
-        return self.confinement
+    def _as_job(self, start: Callable[[Confinement], Command]) -> int:
+        if self.leased:
+            raise ToolError("A secret is lent for one call, so a background job cannot have it.")
+        jobs.start(self.kernel, self.step, start, self.confinement, self.grants)
+        return self.step.number
+
+    def _to_its_end(self, running: Command, timeout_s: float) -> CommandResult:
+        limits = [timeout_s, self.kernel.remaining_s(), *[LEASE_S] * bool(self.leased)]
+        try:
+            ending = running.wait(min(limits))
+        finally:
+            exit_code = running.stop()
+        self.contacts = running.contacts()
+        return CommandResult(running.read(), exit_code, ending, self.facts.sandbox is not None)
 
 
 def output_limit(kernel: Kernel) -> int:
     """In characters: at about four to a token, at most a quarter of the model's window."""
     return max(1000, min(MAX_OUTPUT_CHARS, kernel.state.settings.model.context_window))
-
-
-def _found(call: Admission, rules: Sequence[Rule], access: Access) -> list[str]:
-    if not any(getattr(rule, access) for rule in rules):
-        return []
-    workspace = call.kernel.workspace
-    found = workspace.find(matching(rules, access))
-    links = (native(path) for path in found if is_a("link", workspace.entry(path)))
-    targets = (workspace.locate(link, writing=False) for link in links)
-    return found + [target.path for target in targets if target.zone == "workspace"]

@@ -18,8 +18,7 @@ def observe(kernel: Kernel, paths: Sequence[str] | None = None) -> None:
 
 
 def observe_at_end(kernel: Kernel) -> None:
-    for job in kernel.jobs.values():
-        job.command.stop()
+    kernel.close()
     ran_command = kernel.state.ran_command
     if ran_command:
         observe(kernel)
@@ -39,10 +38,10 @@ def _observe_beside_jobs(kernel: Kernel) -> None:
         kernel.jobs[step].command.stop()  # Its children too, before the look that is its last.
 
     def granted(path: str) -> bool:
-        return any(job.granted(path) for job in live)
+        return any(job.grants.guarded(path) for job in live)
 
     changes = kernel.workspace.look()
-    others = out_of_reach(changes, set.intersection(*(job.closed for job in live)), granted)
+    others = out_of_reach(changes, set.intersection(*(job.closed for job in live)))
     record(kernel, [change for change in changes if change in others])
     changes, taken = [change for change in changes if change not in others], []
     for find, because in forbidden(kernel, granted):

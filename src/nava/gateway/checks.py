@@ -1,85 +1,77 @@
 """The gateway's checks. Each is a pure function of the call, the run and the recorded facts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
+from nava.domain import hosts, shell
 from nava.domain.conversation import ToolCall
-from nava.domain.effects import ALLOW, NO_EFFECTS, Decision, Effects, Facts, Verdict
-from nava.domain.globs import matcher
-from nava.domain.settings import Rule, matching
+from nava.domain.effects import ALLOW, Decision, Effects, Facts, Verdict
+from nava.domain.policy import Rule, names_tool
+from nava.domain.secrets import has_mask
 from nava.domain.tool import Tool
+from nava.gateway.case import Case, Objections
+from nava.gateway.flow import flow, model_clearance
+from nava.gateway.risk import assess, risk
 from nava.projections.run import RunState
 from nava.projections.step import Step
 
 GATEWAY_VERSION = 1  # Raise it when the same call and facts can get another verdict.
 
 
-class Case(NamedTuple):
-    """A call to be judged. For a model call, only the first two are given."""
-
-    state: RunState
-    facts: Facts
-    step: Step | None = None
-    effects: Effects = NO_EFFECTS
-    problem: str = ""  # Why the call could not be parsed.
-
-    @property
-    def tool(self) -> str:
-        return self.step.call.tool if self.step else ""
-
-
-Objections = Iterator[tuple[Decision, str]]
-
-
 def schema(case: Case) -> Objections:
     if case.problem:
         yield "deny", case.problem
+    if has_mask(case.effects.command + case.effects.url):
+        yield (
+            "deny",
+            "It holds a mask, which is not the secret and must not be saved or sent as one. Use "
+            "file_edit, or ask for the secret's file in `paths`.",
+        )
+    for name in case.effects.secrets:
+        if name not in case.facts.secrets:
+            yield "deny", f"The vault has no {name}. The user can add it: nava secret set {name}"
 
 
 def scope(case: Case) -> Objections:
-    effects, allowed = case.effects, matching(case.state.settings.policy.allow, "write")
+    effects, rules = case.effects, case.state.rules
+    switches = [*case.switches, *["enable_terminal_execution"] * bool(effects.command)]
+    switches += ["enable_external_integrations"] * bool(effects.hosts)
+    if switch := rules.switched_off(switches):
+        yield "deny", f"The user has turned this off (security_switches.{switch})."
+    beyond = [host for host in effects.hosts if not rules.scope.has_host(host)]
+    beyond += [name for name in effects.secrets if not rules.scope.has_secret(name)]
+    if beyond or not rules.scope.has_tool(case.tool):
+        yield "deny", f"{(*beyond, case.tool)[0]} is beyond the ceiling, or this agent's role."
     for given, place in case.facts.places.items():
-        name = given if given == place.path else f"{given} (which is {place.path})"
-        if place.zone == "protected":
-            yield "deny", f"{name} holds keys or NAVA's own data, and is closed to every tool."
-        elif place.zone == "outside" and not effects.command:
+        if place.zone == "outside" and not effects.command:
+            name = given if given == place.path else f"{given} (which is {place.path})"
             yield "deny", f"{name} is outside the workspace, {case.state.started.workspace}."
-        elif place.zone == "outside":
-            yield "ask", f"{name} is outside the workspace, so changes there cannot be undone."
-        elif place.zone == "uncovered" and (effects.command or not allowed(place.path)):
-            yield "ask", f"{name} has no full snapshot, so changes to it cannot be undone."
-        elif place.zone == "git_control":
-            yield "ask", f"{name} tells git what to run later, outside any sandbox."
-    if effects.command and case.facts.sandbox is None:
-        yield (
-            "ask",
-            "There is no sandbox here (install bubblewrap), so the command can do all that you "
-            "can. Only its changes in the workspace can be undone.",
-        )
-
-
-def reversibility(case: Case) -> Objections:
-    if not (what := case.effects.irreversible):
-        return
-    if not any(fnmatchcase(case.tool, rule.tool) for rule in case.state.settings.policy.allow):
-        yield "ask", f"It {what}, which cannot be undone."
-    for step in case.state.steps:
-        if step.call.tool == case.tool and step.receipt and step.outcome == "unknown":
-            yield "ask", f"Step {step.number} may have done this already."
 
 
 def policy(case: Case) -> Objections:
-    rules = case.state.settings.policy
-    for rule in rules.deny:
-        if _matches(rule, case):
-            yield "deny", f"The rule deny {rule} forbids this."
-    for rule in rules.ask:
-        if _matches(rule, case):
+    rules = case.state.rules
+    for path, access in case.paths() if rules.restricts("read") or rules.restricts("write") else ():
+        # A folder may be listed if it is on the way to what can be read.
+        on_the_way = access == "read" and rules.on_the_way(path)
+        if not on_the_way and (refusal := rules.refusal(path, access)):
+            yield "deny", refusal
+        if rule := rules.rule("ask", access, path):
             yield "ask", f"The rule ask {rule} covers this."
+    kinds: Sequence[tuple[Decision, str]] = (("deny", "forbids"), ("ask", "covers"))
+    for kind, verb in kinds:
+        for rule in getattr(case.state.settings.policy, kind):
+            if (found := _matches(rule, case)) == "yes":
+                yield kind, f"The rule {kind} {rule} {verb} this."
+            elif found == "maybe":
+                yield "ask", f"The rule {kind} {rule} may cover this: the command is not plain."
+
+
+def loop_guard(case: Case) -> Objections:
+    if case.state.repeats.stuck:
+        yield "deny", case.state.repeats.stuck
 
 
 def budget(case: Case) -> Objections:
@@ -98,8 +90,8 @@ def budget(case: Case) -> Objections:
 Check = Callable[[Case], Objections]
 
 # The budget comes first, so that calls that would be refused anyway still use it up.
-TOOL_CHECKS: Sequence[Check] = (budget, schema, scope, reversibility, policy)
-MODEL_CHECKS: Sequence[Check] = (budget,)
+TOOL_CHECKS: Sequence[Check] = (budget, loop_guard, schema, scope, policy, flow, risk)
+MODEL_CHECKS: Sequence[Check] = (budget, loop_guard, model_clearance)
 
 
 def judge(case: Case, checks: Sequence[Check]) -> Verdict:
@@ -115,14 +107,30 @@ def judge(case: Case, checks: Sequence[Check]) -> Verdict:
                 return Verdict(decision="deny", check=check.__name__, reason=reason)
             asks.append((check.__name__, reason))
     if asks:
-        return Verdict(decision="ask", check=asks[0][0], reason=" ".join(why for _, why in asks))
+        reason = " ".join(dict.fromkeys(why for _, why in asks))
+        return Verdict(decision="ask", check=asks[0][0], reason=reason)
     return ALLOW
 
 
-def parse(call: ToolCall, tools: Mapping[str, type[Tool]]) -> Tool | str:
+def judge_call(case: Case) -> Verdict:
+    verdict = judge(case, TOOL_CHECKS)
+    with suppress(Exception):  # Then the risk check has denied it.
+        if score := assess(case).score:
+            return verdict.model_copy(update={"risk": score})
+    return verdict
+
+
+def case_of(state: RunState, facts: Facts, step: Step, parsed: Tool | str) -> Case:
+    if isinstance(parsed, str):
+        return Case(state, facts, step, problem=parsed)
+    return Case(state, facts, step, parsed.effects(), switches=parsed.switches)
+
+
+def parse(call: ToolCall, tools: Mapping[str, type[Tool]], state: RunState) -> Tool | str:
     """The call, ready to run, or what is wrong with it."""
     if call.tool not in tools:
-        return f"There is no tool {call.tool!r}. The tools are {', '.join(tools)}."
+        offered = ", ".join(spec.name for spec in state.started.tools)
+        return f"There is no tool {call.tool!r}. The tools are {offered}."
     if call.cut_off:
         return "The reply was cut off in this call. Send it again, in smaller pieces."
     try:
@@ -140,22 +148,17 @@ def parse(call: ToolCall, tools: Mapping[str, type[Tool]]) -> Tool | str:
         return f"Bad arguments. {'; '.join(faults)}. {call.tool} takes {expected}."
 
 
-def declared(parsed: Tool | str) -> tuple[Effects | None, str]:
-    """A parsed call's effects, or its problem."""
-    return (None, parsed) if isinstance(parsed, str) else (parsed.effects(), "")
+def declared(parsed: Tool | str) -> Effects | None:
+    return None if isinstance(parsed, str) else parsed.effects()
 
 
-def _matches(rule: Rule, case: Case) -> bool:
-    if rule.tool:
-        return fnmatchcase(case.tool, rule.tool)
-    matches = matcher(rule.read or rule.write)
-    # Writing a file can disclose it, so a rule on reading covers writing too.
-    paths = case.effects.writes + (case.effects.reads if rule.read else ())
-    places = (case.facts.places[path] for path in paths)
-    return any(
-        matches(path)
-        for place in places
-        if place.zone not in ("outside", "protected")
-        for path in (place.path, place.alias)
-        if path
+def _matches(rule: Rule, case: Case) -> str:
+    effects = case.effects
+    if rule.shell and effects.command:
+        return shell.parse(effects.command).touches(rule.shell)
+    # A host that is asked for may be a pattern itself, and so include the rule's.
+    host = rule.host and any(
+        hosts.covered(each, [rule.host]) or ("*" in each and hosts.covered(rule.host, [each]))
+        for each in effects.hosts
     )
+    return "yes" if host or names_tool(rule.tool, case.tool) else "no"

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from nava.domain.files import Change, ancestors, is_a, listed
-from nava.domain.settings import matching
+from nava.domain.files import NEW_FOLDER, ROOT, Change, Entry, ancestors, is_a, listed
+from nava.domain.secrets import has_mask, is_secret_file
 from nava.gateway.git_guard import control_changes
 from nava.gateway.kernel import Kernel
 
@@ -13,51 +13,76 @@ Finder = Callable[[Sequence[Change]], list[Change]]
 
 def forbidden(kernel: Kernel, granted: Granted) -> Sequence[tuple[Finder, str]]:
     """Ways to find such changes, each with the reason that the model is given."""
+    rules = kernel.state.rules
 
     def against_rules(changes: Sequence[Change]) -> list[Change]:
-        """A mount guards neither a path that does not exist yet, nor a link."""
-        policy = kernel.state.settings.policy
-        denied, asked = matching(policy.deny, "write"), matching(policy.ask, "write")
-        hidden = matching(policy.deny + policy.ask, "read")
+        """A mount guards neither a link nor a path that does not exist, and some have none."""
+        if not (rules.restricts("write") or rules.restricts("read")):
+            return []
         return [
             change
             for change in changes
-            if change.before is None or change.before.kind == "link"
-            for path in [change.path + "/" * is_a("folder", change.after)]
-            if denied(path)
-            or (not granted(path) and (asked(path) or (change.before and hidden(path))))
+            if not is_a("uncovered", change.before)
+            for path in [change.path + "/" * is_a("folder", change.after or change.before)]
+            if rules.unwritable(path)
+            or (not granted(path) and rules.asks_to_write(path))
+            or (not granted(path) and is_a("link", change.before) and rules.closed(path))
         ]
 
-    def obeyed_by_git(changes: Sequence[Change]) -> list[Change]:
-        controls = control_changes(changes, kernel)
-        return [change for change in controls if not granted(change.path)]
+    def obeyed_later(changes: Sequence[Change]) -> list[Change]:
+        found = {change.path: change for change in control_changes(changes, kernel)}
+        found |= {
+            change.path: change
+            for change in changes
+            if kernel.workspace.runs_later(change.path) and not is_a("uncovered", change.before)
+        }
+        return [change for path, change in found.items() if not granted(path)]
+
+    def masks_as_keys(changes: Sequence[Change]) -> list[Change]:
+        return [
+            change
+            for change in changes
+            if is_secret_file(change.path) and not is_a("uncovered", change.before)
+            if holds_a_mask(change.after) and not holds_a_mask(change.before)
+        ]
+
+    def holds_a_mask(entry: Entry | None) -> bool:
+        data = kernel.journal.content.get(entry.content) if entry and entry.kind == "file" else b""
+        return has_mask(data.decode(errors="replace"))
 
     return (
         (against_rules, "a rule in the settings covers them"),
         (
-            obeyed_by_git,
-            "git would obey them later, outside the sandbox. To ask the user for such a change, "
-            "run the command again with these paths in `paths`",
+            obeyed_later,
+            "git or another program would obey them later, outside the sandbox. To ask the user "
+            "for such a change, run the command again with these paths in `paths`",
         ),
+        (masks_as_keys, "they would save a mask in place of a secret"),
     )
 
 
 def take_back(kernel: Kernel, changes: Sequence[Change], because: str) -> tuple[list[Change], str]:
     """Gives the changes that this made, and a note for the model."""
     paths = [change.path for change in changes]
-    kernel.workspace.apply([change.reversed() for change in changes])
+    back = {change.path: change.reversed() for change in changes}
+    for path in [path for path, change in back.items() if change.after]:
+        for folder in ancestors(path):
+            if not is_a("folder", now := kernel.workspace.entry(folder)):
+                back.setdefault(folder, Change(folder, now, NEW_FOLDER))
+    for path, (_, now, then) in sorted(back.items(), reverse=True):
+        emptied = is_a("folder", now) and not is_a("folder", then)
+        if emptied and any(below not in back for below in kernel.workspace.below(path)):
+            del back[path]  # It holds something that may stay.
+    kernel.workspace.apply(list(back.values()))
     note = f"[NAVA took back the changes to {listed(paths)}, because {because}.]"
-    return kernel.workspace.look(paths, own=True), note
+    return kernel.workspace.look(back, own=True), note
 
 
-def out_of_reach(changes: Sequence[Change], closed: set[str], granted: Granted) -> set[Change]:
+def out_of_reach(changes: Sequence[Change], closed: set[str]) -> set[Change]:
     """The changes that a command cannot have made, since its sandbox closed those paths."""
     return {
         change
         for change in (changes if closed else ())
-        if not granted(change.path)
-        and (
-            not closed.isdisjoint(ancestors(change.path))
-            or (change.path in closed and not is_a("link", change.before))
-        )
+        if not closed.isdisjoint((ROOT, *ancestors(change.path)))
+        or (change.path in closed and not is_a("link", change.before))
     }

@@ -1,36 +1,52 @@
 """Background jobs. A job holds no lock, so what changes while it lives is of uncertain origin."""
 
 from collections.abc import Callable
+from typing import cast
 
 from nava.domain import events as e
 from nava.domain.errors import ToolError
-from nava.domain.sandbox import CommandResult, Confinement
+from nava.domain.sandbox import Command, CommandResult, Confinement, Container
+from nava.gateway.confinement import Grants
 from nava.gateway.kernel import Job, Kernel
+from nava.projections.step import Step
 
 MAX_JOBS = 16
 
 
 def start(
     kernel: Kernel,
-    step: int,
-    command: str,
+    step: Step,
+    begin: Callable[[Confinement], Command],
     confinement: Confinement,
-    granted: Callable[[str], bool],
+    grants: Grants,
 ) -> None:
     if len(kernel.jobs) >= MAX_JOBS:
         raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. Stop one first.")
     # With these closed to the job, a change in one is surely the user's, and is never taken back.
-    repositories = kernel.workspace.find(lambda path: f"/{path}".endswith(("/.git", "/.git/")))
-    confinement = confinement._replace(read_only=[*confinement.read_only, *repositories])
-    running = kernel.sandbox.start(command, confinement, serving=True)
-    closed = {*confinement.hidden, *confinement.read_only} if kernel.sandbox.name else set()
-    kernel.jobs[step] = Job(running, closed, granted)
-    kernel.journal.stage(e.JobStarted(step=step))
+    repositories = kernel.workspace.find(_is_repository)
+    stricter = confinement._replace(read_only=[*confinement.read_only, *repositories])
+    sandbox = kernel.containers if step.effects.container else kernel.sandbox
+    enforced = sandbox.name and not sandbox.lacks(stricter)
+    closed = stricter.closed if enforced else set()
+    kernel.jobs[step.number] = Job(begin(stricter), closed, grants)
+    kernel.journal.stage(e.JobStarted(step=step.number))
+
+
+def _is_repository(path: str) -> bool:
+    return f"/{path}".endswith(("/.git", "/.git/"))
+
+
+def container(kernel: Kernel, step: int, needed: Confinement) -> Container:
+    if step not in kernel.jobs or not kernel.state.steps[step - 1].effects.container:
+        raise ToolError(f"There is no container {step}.")
+    if not needed.closed <= kernel.jobs[step].closed:
+        raise ToolError(f"Container {step} does not guard some newer files. Create another.")
+    return cast(Container, kernel.jobs[step].command)
 
 
 def attend(kernel: Kernel, step: int, timeout_s: float, *, stop: bool) -> CommandResult:
     """Wait for a job or stop it, and give its output since the last time."""
-    sandboxed = kernel.sandbox.name is not None
+    sandboxed = step in kernel.state.jobs and not kernel.state.steps[step - 1].unconfined
     if ended := kernel.state.jobs.get(step):
         unread = ended.unread_output and kernel.journal.content.get(ended.unread_output).decode()
         return CommandResult(unread, ended.exit_code, "exited", sandboxed)
@@ -44,9 +60,11 @@ def attend(kernel: Kernel, step: int, timeout_s: float, *, stop: bool) -> Comman
 
 def record_end(kernel: Kernel, step: int) -> None:
     job = kernel.jobs.pop(step)
-    exit_code, unread = job.command.stop(), _unread(job)
+    exit_code, unread = job.command.stop(), kernel.masker.mask(_unread(job))
     name = unread and kernel.journal.content.put(unread.encode(errors="replace"))
-    kernel.journal.stage(e.JobEnded(step=step, exit_code=exit_code, unread_output=name))
+    contacts = tuple(job.command.contacts())
+    ended = e.JobEnded(step=step, exit_code=exit_code, unread_output=name, contacts=contacts)
+    kernel.journal.stage(ended)
 
 
 def _unread(job: Job) -> str:

@@ -1,15 +1,18 @@
 """One run's pen. Events are folded at once, and become durable in groups."""
 
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 
+from nava.domain.effects import Standing
 from nava.domain.errors import LedgerError
-from nava.domain.events import Event, RunHalted
+from nava.domain.events import ApprovalRequested, CallAnswered, Event, RunHalted, StandingChanged
 from nava.domain.interrupt import Interrupt
 from nava.domain.ports import Observer, Presence
 from nava.ledger.ledger import Ledger
+from nava.projections.approvals import NotOpen, open_questions
 from nava.projections.locks import LockHeld
-from nava.projections.run import RunState
+from nava.projections.pins import standing_approvals
+from nava.projections.run import RunState, fold
 
 LOCK_POLL_S = 0.02
 PROCESS_DIED = RunHalted(
@@ -54,8 +57,29 @@ class Journal:
                 if held.run != waiting_for:
                     waiting_for = held.run
                     self.observer.notice(f"Waiting: {held}.")
-                with interrupt.allowed():
-                    time.sleep(LOCK_POLL_S)
+                interrupt.sleep(LOCK_POLL_S)
+
+    def commit_answer(self, answer: CallAnswered, standing: Standing | None) -> None:
+        """It may lose to an answer from another process."""
+        with suppress(NotOpen):
+            self._append([answer])
+            if standing:
+                workspace = self.state.started.workspace
+                granted = StandingChanged(
+                    workspace=workspace, standing=standing, granted=True, by=answer.by
+                )
+                self._ledger.append("", "", [granted])
+
+    def still_open(self, question: ApprovalRequested) -> bool:
+        """If not, and another process has answered it, that answer is taken in."""
+        if any(question.id == found for found, _, _ in open_questions(self._ledger.recorder)):
+            return True
+        if question.id not in (answers := self.state.steps[question.step - 1].answers):
+            answers |= fold(self._ledger.records(self.state.id)).steps[question.step - 1].answers
+        return False
+
+    def stands(self, standing: Standing) -> bool:
+        return standing in standing_approvals(self._ledger.recorder, self.state.started.workspace)
 
     def _append(self, more: Sequence[Event], settle: bool = False) -> None:
         if self._failure:  # Nobody knows whether that commit landed, so none may follow it.

@@ -1,15 +1,20 @@
 """The parts that the gateway's steps work with."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from nava.domain.effects import Effects, Facts
+from nava.domain.files import Change, spans
 from nava.domain.interrupt import Interrupt
-from nava.domain.ports import Answer, Approver, Model, Question, Workspace
-from nava.domain.sandbox import Command, Sandbox
+from nava.domain.ports import Approver, KillSwitch, Model, Secret, Workspace
+from nava.domain.sandbox import Command, Containers, Sandbox
+from nava.domain.secrets import Masker, mask_file
 from nava.domain.tool import Tool
+from nava.domain.web import Web
+from nava.gateway.confinement import Grants, confine
 from nava.gateway.journal import Journal
 from nava.projections.run import RunState
 
@@ -36,7 +41,7 @@ class Clock:
 class Job:
     command: Command
     closed: set[str]  # The paths that it cannot change.
-    granted: Callable[[str], bool]
+    grants: Grants
     unread: str = ""  # What NAVA has to say to the model about it.
 
 
@@ -47,10 +52,17 @@ class Kernel:
     tools: Mapping[str, type[Tool]]
     workspace: Workspace
     sandbox: Sandbox
+    containers: Containers
+    web: Web
+    vault: Mapping[str, Secret]
+    masker: Masker
     approver: Approver
+    kill_switch: KillSwitch
     interrupt: Interrupt
     clock: Clock
+    homes: tuple[str, str]
     jobs: dict[int, Job] = field(default_factory=dict)  # Until their end is recorded.
+    _stand_ins: dict[tuple[str, str], bytes | None] = field(default_factory=dict)
 
     @property
     def state(self) -> RunState:
@@ -60,6 +72,21 @@ class Kernel:
         # A little over, so that whatever this cuts short finds the budget spent.
         return max(self.state.settings.budget.max_seconds - self.clock.elapsed_s(), 0) + 0.01
 
+    def close(self) -> None:
+        """End every job."""
+        for job in self.jobs.values():
+            job.command.stop()
+
+    def stopping(self) -> bool:
+        """A thread watches the kill switch too, but nothing may start in between its looks."""
+        if not self.interrupt.killed and self.kill_switch.engaged():
+            self.interrupt.request(killed=True)
+        return self.interrupt.requested
+
+    def check_stop(self) -> None:
+        if self.stopping():
+            self.interrupt.check()
+
     def facts(self, effects: Effects) -> Facts:
         if effects.changes_files:
             self.await_capture()
@@ -67,17 +94,31 @@ class Kernel:
             path: self.workspace.locate(path, writing=path in effects.writes)
             for path in (*effects.reads, *effects.writes)
         }
-        sandbox = self.sandbox.name if effects.command else None
-        return Facts(elapsed_s=self.clock.elapsed_s(), places=places, sandbox=sandbox)
+        more: dict[str, Any] = {}
+        if effects.secrets:
+            held = (name for name in effects.secrets if name in self.vault)
+            more["secrets"] = {name: self.vault[name].hosts for name in held}
+        if effects.command:
+            sandbox = self.containers if effects.container else self.sandbox
+            if_approved = confine(self, effects, places, Grants(self, list(places.values())))
+            more |= {"sandbox": sandbox.name, "lacks": sandbox.lacks(if_approved)}
+            more["homes"] = self.homes
+        return Facts(elapsed_s=self.clock.elapsed_s(), places=places, **more)
+
+    def stand_in(self, path: str) -> bytes | None:
+        """A masked copy of a secret file, if it holds secrets that the run did not write itself."""
+        entry = self.workspace.entry(path)
+        if entry is None or entry.kind != "file":
+            return None
+        if (path, entry.content) not in self._stand_ins:
+            real = self.journal.content.get(entry.content)
+            own = Change(path, None, entry) in spans(self.state.own_changes()).get(path, ())
+            masked = real if own else mask_file(self.masker, real, path)[0]
+            self._stand_ins[path, entry.content] = None if masked == real else masked
+        return self._stand_ins[path, entry.content]
 
     def await_capture(self) -> None:
         if not self.state.captured:
             with self.interrupt.allowed():
                 captured = self.workspace.captured()
             self.journal.stage(captured)
-
-    def ask_person(self, question: Question) -> Answer | None:
-        """The question is durable first. No lock is held while they think."""
-        self.journal.commit()
-        with self.clock.stopped(), self.interrupt.allowed():
-            return self.approver(question)

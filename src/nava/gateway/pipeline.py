@@ -7,18 +7,16 @@ where something depends on them: `lock` and `snapshot` commit before `run` can h
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from nava.domain import events as e
-from nava.domain.conversation import ToolCall
-from nava.domain.effects import NO_EFFECTS, Lock, Outcome, unseen_effects
+from nava.domain.effects import NO_EFFECTS, Lock
 from nava.domain.errors import LedgerError, NavaError
-from nava.domain.files import ROOT, is_a, listed
-from nava.domain.ports import Question
+from nava.domain.files import ROOT
+from nava.domain.interrupt import Interrupted
 from nava.domain.tool import Output, Tool
-from nava.gateway import between
-from nava.gateway.admission import Admission, output_limit
-from nava.gateway.checks import TOOL_CHECKS, Case, declared, judge
+from nava.gateway import approval, between, receipts
+from nava.gateway.admission import LEASE_S, Admission
+from nava.gateway.checks import case_of, declared, judge_call
 from nava.gateway.kernel import Kernel
 from nava.gateway.post_check import review
 from nava.projections.step import Step
@@ -26,48 +24,48 @@ from nava.projections.step import Step
 MAX_THREADS = 8
 
 Calls = list[Admission]
+Request = tuple[Step, Tool | str]
 
 
-def pass_through(kernel: Kernel, requests: Sequence[tuple[Step, Tool | str]]) -> None:
+def pass_through(kernel: Kernel, requests: Sequence[Request]) -> None:
     calls = decide(kernel, requests)
     for step in STEPS:
         if calls:
             calls = step(kernel, calls)
 
 
-def decide(kernel: Kernel, requests: Sequence[tuple[Step, Tool | str]]) -> Calls:
-    """Budget, schema, scope and policy: see checks.py."""
+def decide(kernel: Kernel, requests: Sequence[Request]) -> Calls:
+    """Budget, loop guard, schema, scope, policy, information flow and risk: see checks.py."""
     admitted = []
     for step, parsed in requests:
-        effects, problem = declared(parsed)
-        facts = kernel.facts(effects or NO_EFFECTS)
-        case = Case(kernel.state, facts, step, effects or NO_EFFECTS, problem)
-        verdict = judge(case, TOOL_CHECKS)
-        kernel.journal.stage(
-            e.CallDecided(step=step.number, effects=effects, facts=facts, verdict=verdict)
-        )
-        if isinstance(parsed, str) or verdict.decision == "deny":
-            _refuse(kernel, step, verdict.reason)
+        kernel.journal.stage(decided := judged(kernel, step, parsed))
+        if isinstance(parsed, str) or decided.verdict.decision == "deny":
+            receipts.refuse(kernel, step, decided.verdict.reason)
         else:
-            admitted.append(Admission(kernel, step, parsed, case.effects, facts))
+            admitted.append(Admission(kernel, step, parsed, step.effects, decided.facts))
     return admitted
+
+
+def judged(kernel: Kernel, step: Step, parsed: Tool | str) -> e.CallDecided:
+    effects = declared(parsed)
+    facts = kernel.facts(effects or NO_EFFECTS)
+    verdict = judge_call(case_of(kernel.state, facts, step, parsed))
+    return e.CallDecided(step=step.number, effects=effects, facts=facts, verdict=verdict)
 
 
 def approve(kernel: Kernel, calls: Calls) -> Calls:
     """Ask a person where the verdict says so, unless they have answered already."""
     going = []
     for call in calls:
-        step = call.step
-        reason = step.decided.verdict.reason if step.decided else ""
-        if step.waiting:
-            answer = kernel.ask_person(Question(step.number, step.call, reason))
-            if answer is None:
+        if call.step.decision == "ask":
+            request = approval.request_for(call)
+            if (answer := approval.ask(kernel, call.step, request)) is None:
                 break
-            kernel.journal.stage(e.CallAnswered(step=step.number, **answer._asdict()))
-        if step.decision == "ask" and not step.approved:
-            _refuse(kernel, step, f"This needs approval, and did not get it. {reason}")
-        else:
-            going.append(call)
+            if not answer.approved:
+                why = f"This needs approval, and did not get it. {request.reason}"
+                receipts.refuse(kernel, call.step, why)
+                continue
+        going.append(call)
     return going
 
 
@@ -75,6 +73,18 @@ def lock(kernel: Kernel, calls: Calls) -> Calls:
     """Take all locks in one commit, which cannot deadlock. It also makes the intent durable."""
     started = [e.CallStarted(step=call.step.number, locks=_locks(call)) for call in calls]
     kernel.journal.commit_locking(started, kernel.interrupt)
+    return calls
+
+
+def lease(kernel: Kernel, calls: Calls) -> Calls:
+    """Lend each call the secrets that it was cleared for, for its own hosts and no others."""
+    for call in calls:
+        call.leased = {name: kernel.vault[name].value for name in call.effects.secrets}
+        for name in call.leased:
+            number, hosts = call.step.number, call.effects.hosts
+            kernel.journal.stage(
+                e.LeaseGranted(step=number, secret=name, hosts=hosts, term_s=LEASE_S)
+            )
     return calls
 
 
@@ -88,13 +98,16 @@ def snapshot(kernel: Kernel, calls: Calls) -> Calls:
 
 
 def recheck(kernel: Kernel, calls: Calls) -> Calls:
-    """Now that the locks are held, each path must still lead where it led when it was judged."""
+    """Now that the locks are held, all must be as it was when the call was judged."""
     going = []
     for call in calls:
-        if kernel.facts(call.effects).places == call.facts.places:
+        if kernel.stopping():
+            receipts.not_started(kernel.journal, call.step)
+        elif kernel.facts(call.effects).agree_with(call.facts):
             going.append(call)
         else:
-            _refuse(kernel, call.step, "A path changed after it was checked. Send the call again.")
+            why = "A path changed after it was checked. Send the call again."
+            receipts.refuse(kernel, call.step, why)
     return going
 
 
@@ -120,27 +133,16 @@ def post_check(kernel: Kernel, calls: Calls) -> Calls:
 
 
 def receipt(kernel: Kernel, calls: Calls) -> Calls:
-    """Record the outcome, which releases the locks."""
+    """Mask and label the output, and record it. That ends the locks and leases."""
     for call in calls:
-        places, output = call.facts.places, call.output
-        unsettled = _damage(call) if output.failed else ""
-        _finish(
-            kernel,
-            call.step,
-            "failed" if output.failed else "done",
-            output.text,
-            saw={places[path].path: name for path, name in output.saw.items()},
-            changes=call.changes,
-            taken_back=call.taken_back,
-            unsettled=unsettled,
-            compensation=_compensation(call) if unsettled else None,
-        )
+        receipts.issue(call)
     return calls
 
 
 STEPS: Sequence[Callable[[Kernel, Calls], Calls]] = (
     approve,
     lock,
+    lease,
     snapshot,
     recheck,
     run,
@@ -165,47 +167,11 @@ def _run_body(call: Admission) -> None:
         call.output = call.tool.run(call)
     except LedgerError:
         raise
+    except Interrupted:
+        call.output = Output("[Stopped: the user interrupted it.]", failed=True)
     except NavaError as error:
         call.output = Output(str(error), failed=True)
     except OSError as error:
         call.output = Output(f"{error.strerror or error}: {error.filename or ''}", failed=True)
     except Exception as error:  # A broken tool fails its call, not the run.
         call.output = Output(f"The tool failed: {error!r}", failed=True)
-
-
-def _damage(call: Admission) -> str:
-    """What a failed call may have left behind that no rollback or undo can mend."""
-    lost = [c.path for c in call.changes if is_a("uncovered", c.before) and call.granted(c.path)]
-    reasons = unseen_effects(call.effects, call.facts)
-    reasons += [f"changed {listed(lost)} with no snapshot"] * bool(lost)
-    return f"It failed, and it {' and '.join(reasons)}, which cannot be undone." * bool(reasons)
-
-
-def _compensation(call: Admission) -> ToolCall | None:
-    try:
-        tool = call.tool.compensation()
-    except Exception:  # Then it goes to a person.
-        return None
-    name = f"compensation_{call.step.number}"
-    return ToolCall(id=name, tool=tool.name, arguments=tool.model_dump_json()) if tool else None
-
-
-def _refuse(kernel: Kernel, step: Step, reason: str) -> None:
-    _finish(kernel, step, "denied", f"Refused: {reason}")
-
-
-def _finish(kernel: Kernel, step: Step, outcome: Outcome, text: str, **more: Any) -> None:
-    text, full_output, limit = text.encode(errors="replace").decode(), "", output_limit(kernel)
-    if len(text) > limit:
-        full_output = kernel.journal.content.put(text.encode())
-        head, tail = text[: limit // 3], text[-(limit - limit // 3) :]
-        line, lines = head.count("\n") + 1, text.count("\n") + 1
-        text = (
-            f"{head}\n[{len(text) - limit} characters are cut here, from line {line} of {lines}. "
-            f'To read them: file_read(path="output:{step.number}", offset={line})]\n{tail}'
-        )
-    kernel.journal.stage(
-        e.CallFinished(
-            step=step.number, outcome=outcome, output=text, full_output=full_output, **more
-        )
-    )

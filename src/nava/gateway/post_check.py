@@ -18,7 +18,7 @@ def review(call: Admission) -> None:
         if call.output.failed:
             undoable = [change for change in call.changes if not is_a("uncovered", change.before)]
             _take_back(call, undoable, "the call failed")
-    for find, because in forbidden(call.kernel, call.granted):
+    for find, because in forbidden(call.kernel, call.grants.guarded):
         _take_back(call, find(call.changes), because)
 
 
@@ -30,10 +30,10 @@ def _verify_writes(call: Admission) -> None:
 
 
 def _disown_what_it_could_not_touch(call: Admission) -> None:
-    if call.facts.sandbox is None:
+    if call.facts.sandbox is None or call.facts.lacks:
         return
-    closed = {*call.confinement.hidden, *call.confinement.read_only}
-    if others := out_of_reach(call.changes, closed, call.granted):
+    beside_grants = [c for c in call.changes if not call.grants.unrestorable(c.path)]
+    if others := out_of_reach(beside_grants, call.confinement.closed):
         between.record(call.kernel, net(others))
         call.changes = [change for change in call.changes if change not in others]
 

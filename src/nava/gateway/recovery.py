@@ -15,7 +15,6 @@ UNKNOWN = (
     "The outcome is unknown: NAVA was stopped during this call, so it may have run in full, in "
     "part or not at all. It was not repeated or rolled back. Check before you go on."
 )
-NOT_STARTED = "This call was not started, because the run was stopped. Send it again if needed."
 
 
 def take_stock(journal: Journal, workspace: Workspace, interrupt: Interrupt) -> None:
@@ -45,14 +44,9 @@ def take_stock(journal: Journal, workspace: Workspace, interrupt: Interrupt) -> 
             )
 
 
-def close_unstarted(journal: Journal) -> None:
-    for step in list(journal.state.turn):
-        if step.receipt is None:
-            receipt = e.CallFinished(step=step.number, outcome="not_started", output=NOT_STARTED)
-            journal.stage(receipt)
-
-
 def _doubt(step: Step, paths: Sequence[str], workspace: Workspace) -> str:
+    if step.effects.only_reads:  # Such as fetching a page, which can safely happen twice.
+        return ""
     reasons = [f"It {what}, which cannot be undone." for what in step.beyond_undo]
     places = step.decided.facts.places.values() if step.decided else ()
     reasons += [f"{place.path} has no snapshot." for place in places if place.zone == "uncovered"]

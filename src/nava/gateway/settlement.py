@@ -2,7 +2,7 @@
 
 from nava.domain import events as e
 from nava.domain.conversation import ToolCall
-from nava.domain.ports import Question
+from nava.gateway.approval import ask
 from nava.gateway.checks import parse
 from nava.gateway.kernel import Kernel
 from nava.gateway.pipeline import pass_through
@@ -24,7 +24,7 @@ def settle(kernel: Kernel, step: Step) -> None:
     """Take an unsettled step one stage on."""
     journal, last = kernel.journal, (step, *step.remedies)[-1]
     if last.receipt is None:
-        pass_through(kernel, [(last, parse(last.call, kernel.tools))])
+        pass_through(kernel, [(last, parse(last.call, kernel.tools, kernel.state))])
     elif last.outcome == "done":
         journal.stage(e.CallSettled(step=step.number, by=f"step {last.number}"))
         done = f"{last.call.tool} made up for the failure of step {step.number}"
@@ -33,9 +33,9 @@ def settle(kernel: Kernel, step: Step) -> None:
         number = len(kernel.state.steps) + 1
         journal.stage(e.CallRequested(step=number, call=remedy, compensates=step.number))
     else:
-        journal.stage(e.CallEscalated(step=step.number))
-        question = Question(step.number, step.call, step.trouble, afterwards=True)
-        if answer := kernel.ask_person(question):
+        name = step.question_id(afterwards=True)
+        asked = e.ApprovalRequested(step=step.number, id=name, reason=step.trouble, afterwards=True)
+        if answer := ask(kernel, step, asked):
             journal.stage(e.CallSettled(step=step.number, by=answer.by))
             advice = MAY_RETRY if answer.approved else MUST_NOT_RETRY
             journal.stage(e.AgentTold(text=f"[{advice.format(step.number)}]"))

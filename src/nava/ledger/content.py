@@ -8,19 +8,24 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from blake3 import blake3
+from nacl.exceptions import CryptoError
+from nacl.secret import SecretBox
 from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
 
 from nava.domain.errors import LedgerError
 from nava.ledger.disk import sync_folder
+from nava.ledger.keys import local_key
 from nava.ledger.recorder import Cursor, Recorder
 
 INLINE_BYTES = 64 * 1024  # The most that one commit carries inside the database.
 CHUNK_BYTES = 1024 * 1024
+SEALED = b"\0"  # Starts encrypted bytes, and no zstd frame.
 BULK_AFTER = 512
 ROWS_PER_QUERY = 8  # About so many names can be read in bulk for the cost of asking for one.
 
@@ -74,11 +79,13 @@ class Content:
                     (self.folder / self._pack_name).unlink(missing_ok=True)
             self._start_afresh()
 
-    def put(self, data: bytes) -> str:
+    def put(self, data: bytes, *, secret: bool = False) -> str:
         name = blake3(data).digest()
         with self._lock:
             if self._is_new(name):
                 packed = self._compressor.compress(data)
+                if secret:
+                    packed = SEALED + self._box.encrypt(packed)
                 if self._inline_bytes + len(packed) <= INLINE_BYTES:
                     self._inline_bytes += len(packed)
                     self._add(Row(name, None, None, len(packed), packed))
@@ -121,10 +128,14 @@ class Content:
             if row is None:
                 raise LedgerError(f"Content {name} is missing from the store.")
             with self._open(row) as source:
+                if source.read(1) == SEALED:
+                    source = BytesIO(self._box.decrypt(source.read(row.length - 1)))
+                else:
+                    source.seek(row.start or 0)
                 for chunk in ZstdDecompressor().read_to_iter(source, read_size=32 * 1024):
                     hasher.update(chunk)
                     yield chunk
-        except (OSError, ZstdError, TypeError) as error:
+        except (OSError, ZstdError, CryptoError, TypeError) as error:
             raise LedgerError(f"Content {name} cannot be read: {error}.") from error
         if hasher.hexdigest() != name:
             raise LedgerError(f"Content {name} was changed: its bytes have another hash.")
@@ -181,6 +192,10 @@ class Content:
             for key in batch.notes:
                 del self._notes[key]
             self._inline_bytes = 0
+
+    @cached_property
+    def _box(self) -> SecretBox:
+        return SecretBox(local_key(self.folder.parent / "keys", "snapshots"))
 
     def _is_new(self, name: bytes) -> bool:
         """Once many names have been asked about, it is cheaper to read them all than to ask on."""

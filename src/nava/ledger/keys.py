@@ -1,7 +1,9 @@
-"""The keys folder: the signing key, and the latest checkpoint kept outside the database."""
+"""The keys folder: the signing key, the local key, and the latest checkpoint."""
 
 import os
 from pathlib import Path
+
+from blake3 import blake3
 
 from nava.domain.errors import LedgerError
 from nava.ledger.disk import write_whole
@@ -10,12 +12,14 @@ from nava.ledger.note import Checkpoint, Signer, Verifier
 
 KEY_FILE = "signing.key"
 ANCHOR_FILE = "checkpoint"
+LOCAL_KEY_FILE = "local.key"
 
 
 def create_key(folder: Path) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
     signer = Signer(f"nava/{os.urandom(8).hex()}", os.urandom(32))
     empty = Checkpoint(0, EMPTY_ROOT)
+    write_whole(folder / LOCAL_KEY_FILE, os.urandom(32).hex().encode())
     # The anchor comes first, so that a key without one is always a sign of damage.
     write_whole(folder / ANCHOR_FILE, signer.verifier.note(empty, signer.sign(empty)))
     write_whole(folder / KEY_FILE, signer.private_text().encode())
@@ -30,6 +34,17 @@ def load_key(folder: Path) -> Signer:
             f"Cannot read the signing key {folder / KEY_FILE}: {cause}. Restore the keys folder "
             "from a backup, or set NAVA_HOME to a new folder to start another ledger."
         ) from error
+
+
+def local_key(folder: Path, purpose: str) -> bytes:
+    """A key that never leaves this machine, and differs for each purpose."""
+    try:
+        material = bytes.fromhex((folder / LOCAL_KEY_FILE).read_text())
+    except (OSError, ValueError) as error:
+        raise LedgerError(
+            f"Cannot read {folder / LOCAL_KEY_FILE}. Restore the keys folder from a backup."
+        ) from error
+    return blake3(material, derive_key_context=f"nava {purpose}").digest()
 
 
 class Anchor:

@@ -10,7 +10,7 @@ from nava.domain.effects import Facts, Verdict
 class Spending:
     usage: Usage = field(default_factory=Usage)
     elapsed_s: float = 0
-    exhausted: str = ""  # Why the budget refused something, once it has.
+    exhausted: str = ""  # Why the run can make no more calls, once that is so.
 
     @property
     def tokens(self) -> int:
@@ -19,5 +19,5 @@ class Spending:
 
     def judged(self, facts: Facts, verdict: Verdict) -> None:
         self.elapsed_s = facts.elapsed_s
-        if verdict.check == "budget":
+        if verdict.check in ("budget", "loop_guard", "model_clearance"):
             self.exhausted = verdict.reason

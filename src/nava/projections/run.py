@@ -8,9 +8,12 @@ from nava.domain.conversation import Message, ToolCall, ToolResult, UserText, fo
 from nava.domain.errors import LedgerError
 from nava.domain.files import Change
 from nava.domain.reports import Summary
+from nava.domain.rules import Rules
+from nava.domain.settings import Settings
 from nava.projections.budget import Spending
 from nava.projections.context import Context
 from nava.projections.history import History, Origin
+from nava.projections.repeats import Repeats
 from nava.projections.step import Step
 
 
@@ -21,7 +24,9 @@ class RunState:
         self.id = first.run
         self.first = first
         self.started: e.RunStarted = started
-        self.settings = started.settings
+        self.adopt(started.settings)
+        self.label = started.label
+        self.objectives = [*started.earlier_objectives, started.objective]
         self.context = Context(started, started.conversation or [UserText(started.objective)])
         self.spent = Spending()
         self.history = History()
@@ -39,6 +44,7 @@ class RunState:
         self.undoing = False
         self.lost_track = False
         # Of the process that is driving the run, or was the last to:
+        self.paused: Step | None = None  # At a question that nobody was there to answer.
         self.captured = False
         self.last_started = 0
         self.ran_command = False
@@ -47,10 +53,20 @@ class RunState:
         self._news: list[Message] = []
         self._agent = ""
 
+    def adopt(self, settings: Settings) -> None:
+        self.settings = settings
+        self.rules = Rules(settings, self.started.role, self.started.workspace)
+        self.repeats = Repeats(self.rules.role.max_retries)
+
     def apply(self, agent: str, event: e.Event) -> None:
         self._agent = agent
         if fold := _FOLDS.get(type(event)):
             fold(self, event)
+
+    @property
+    def in_doubt(self) -> list[Step]:
+        """The calls that cannot be undone, and that may or may not have happened."""
+        return [s for s in self.steps if s.receipt and s.outcome == "unknown" and s.unseen]
 
     def own_changes(self) -> list[Change]:
         """Less those of steps that were undone before the run went on another way."""
@@ -100,25 +116,35 @@ class RunState:
         (self._news.append if self.calls else self.context.add)(UserText(text))
 
     def _call_requested(self, event: e.CallRequested) -> None:
-        self.steps.append(step := Step(event.step, self._agent, event.call, event.compensates))
+        self.steps.append(
+            step := Step(self.id, event.step, self._agent, event.call, event.compensates)
+        )
         (self.steps[step.compensates - 1].remedies if step.compensates else self.turn).append(step)
 
     def _call_decided(self, event: e.CallDecided) -> None:
-        step = self.steps[event.step - 1]
-        if (old := step.decided) and (
-            old.verdict != event.verdict or old.facts.places != event.facts.places
-        ):
-            step.answered = None  # It was an answer to another question.
-        step.decided = event
+        self.steps[event.step - 1].decided = event
         self.spent.judged(event.facts, event.verdict)
 
+    def _asked(self, event: e.ApprovalRequested) -> None:
+        self.steps[event.step - 1].question = event
+
     def _call_answered(self, event: e.CallAnswered) -> None:
-        self.steps[event.step - 1].answered = event
+        self.steps[event.step - 1].answers[event.id] = event
+
+    def _deferred(self, event: e.ApprovalDeferred) -> None:
+        self.paused = self.paused or self.steps[event.step - 1]
+
+    def _cancelled(self, _: e.ApprovalsCancelled) -> None:
+        for step in self.steps:
+            if not step.started and step.receipt is None:
+                step.answers.clear()
+        for step in self.unsettled:
+            step.answers.pop(step.question_id(afterwards=True), None)
 
     def _call_started(self, event: e.CallStarted) -> None:
         step = self.steps[event.step - 1]
         step.started, self.last_started = True, step.number
-        self.ran_command |= step.effects.command
+        self.ran_command |= bool(step.effects.command)
 
     def _call_finished(self, event: e.CallFinished) -> None:
         step = self.steps[event.step - 1]
@@ -126,8 +152,10 @@ class RunState:
         step.receipt, step.moment = event, len(self.history.edits)
         self.seen.update(event.saw)
         self.history.set_aside += event.taken_back
+        self.label = self.label.joined(event.label)
         if step.compensates:
             return
+        self.repeats.finished(step.call, event, job_lives=None in self.jobs.values())
         if event.unsettled:
             self.unsettled.append(step)
         results: list[Message] = [
@@ -137,9 +165,6 @@ class RunState:
             for message in results + self._news:
                 self.context.add(message)
             self.calls, self.turn, self._news = (), [], []
-
-    def _call_escalated(self, event: e.CallEscalated) -> None:
-        self.steps[event.step - 1].escalated = True
 
     def _call_settled(self, event: e.CallSettled) -> None:
         self.unsettled = [step for step in self.unsettled if step.number != event.step]
@@ -160,6 +185,7 @@ class RunState:
         self.history.add(origin, self.last_started, event.changes)
         self.history.set_aside += event.taken_back
         self.head_when_ended = self.history.head
+        self.repeats.changed(event.changes)
         for path, before, _ in event.changes:  # The model may know it through a command.
             self.seen.setdefault(path, before.content if before else "")
 
@@ -169,15 +195,14 @@ class RunState:
     def _resumed(self, event: e.RunResumed) -> None:
         if event.settings.model.name != self.settings.model.name:
             self.context = Context(self.started, map(for_another_model, self.context.messages))
-        self.settings = event.settings
+        self.adopt(event.settings)
         self.status, self.answer, self.reason = "running", "", ""
         self.failures, self.reminders, self.spent.exhausted = [], 0, ""
         self.captured, self.last_started, self.ran_command, self.jobs = False, 0, False, {}
         self.history.opened()
-        for step in self.steps:  # Questions that got no answer are asked again.
-            step.escalated = False
-            step.decided = None if step.waiting else step.decided
+        self.paused = None
         if event.objective:
+            self.objectives.append(event.objective)
             self._say(event.objective)
 
     def _ended(self, event: e.RunEnded) -> None:
@@ -214,10 +239,12 @@ _FOLDS: dict[type[e.Event], Callable[[RunState, Any], None]] = {
     e.ModelReplied: RunState._model_replied,
     e.CallRequested: RunState._call_requested,
     e.CallDecided: RunState._call_decided,
+    e.ApprovalRequested: RunState._asked,
     e.CallAnswered: RunState._call_answered,
+    e.ApprovalDeferred: RunState._deferred,
+    e.ApprovalsCancelled: RunState._cancelled,
     e.CallStarted: RunState._call_started,
     e.CallFinished: RunState._call_finished,
-    e.CallEscalated: RunState._call_escalated,
     e.CallSettled: RunState._call_settled,
     e.JobStarted: RunState._job_started,
     e.JobEnded: RunState._job_ended,

@@ -2,25 +2,41 @@
 
 from dataclasses import dataclass, field
 
+from pydantic_core import to_json
+
 from nava.domain import events as e
 from nava.domain.conversation import ToolCall
 from nava.domain.effects import NO_EFFECTS, Decision, Effects, Outcome, unseen_effects
-from nava.domain.files import Change
+from nava.domain.files import Change, content_name
 
 
 @dataclass
 class Step:
+    run: str
     number: int
     agent: str
     call: ToolCall
     compensates: int = 0
     decided: e.CallDecided | None = None
-    answered: e.CallAnswered | None = None
+    question: e.ApprovalRequested | None = None  # The latest.
+    answers: dict[str, e.CallAnswered] = field(default_factory=dict)  # By the question's id.
     started: bool = False
     receipt: e.CallFinished | None = None
     moment: int = 0  # How many edits the run's history held once it had its receipt.
     remedies: list["Step"] = field(default_factory=list)  # The calls that compensate for it.
-    escalated: bool = False
+
+    def question_id(self, *, afterwards: bool = False) -> str:
+        """An answer counts only for these exact arguments, leading here, asked for this reason."""
+        case = self.decided and [
+            self.decided.verdict.reason,
+            *((place.path, place.zone) for place in self.decided.facts.places.values()),
+        ]
+        bound = (self.run, self.number, self.call.tool, self.call.arguments, afterwards, case)
+        return content_name(to_json(bound))[:16]
+
+    @property
+    def answered(self) -> e.CallAnswered | None:
+        return self.answers.get(self.question_id()) if self.answers else None
 
     @property
     def decision(self) -> Decision | None:
@@ -41,10 +57,6 @@ class Step:
         return self.answered is not None and self.answered.approved
 
     @property
-    def waiting(self) -> bool:
-        return self.decision == "ask" and self.answered is None and self.receipt is None
-
-    @property
     def changes(self) -> tuple[Change, ...]:
         return self.receipt.changes if self.receipt else ()
 
@@ -60,9 +72,10 @@ class Step:
 
     @property
     def unconfined(self) -> bool:
-        return self.effects.command and bool(self.decided and not self.decided.facts.sandbox)
+        return bool(self.effects.command and self.decided and not self.decided.facts.sandbox)
 
     @property
     def beyond_undo(self) -> list[str]:
         """What it does, or may do, outside the workspace."""
-        return self.unseen + ["runs with no sandbox"] * self.unconfined
+        reaches = [f"can send to {', '.join(self.effects.hosts)}"] * bool(self.effects.hosts)
+        return self.unseen + reaches + ["runs with no sandbox"] * self.unconfined

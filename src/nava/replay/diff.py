@@ -1,39 +1,47 @@
 """A run's net changes to files, as a patch in git's format."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from nava.domain.files import Change, Entry, is_a, native
+from nava.domain.files import Change, Entry, is_a, native, spans
 from nava.domain.ports import ContentStore
+from nava.domain.secrets import Masker, mask_file
 from nava.replay import lines
-from nava.replay.spans import spans
 
 CONTEXT_LINES = 3
 # A terminal would obey these, so a file that holds one is shown as binary.
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f\x7f]|\xc2[\x80-\x9f]")
 
+Reader = Callable[[str, Entry], bytes | None]
 
-def patches(changes: Iterable[Change], content: ContentStore) -> Iterator[tuple[Change, bytes]]:
+
+def masked_reader(content: ContentStore, masker: Masker) -> Reader:
+    def read(path: str, entry: Entry) -> bytes | None:
+        data = lines.read_text(entry, content)
+        return data and mask_file(masker, data, path)[0]
+
+    return read
+
+
+def patches(changes: Iterable[Change], read: Reader) -> Iterator[tuple[Change, bytes]]:
     """A path has a patch for each stretch between other people's edits, which are left out."""
     for series in spans(changes).values():
         whole = Change(series[0].path, series[0].before, series[-1].after)
-        yield whole, b"".join(patch(span, content) for span in series)
+        yield whole, b"".join(patch(span, read) for span in series)
 
 
-def patch(change: Change, content: ContentStore) -> bytes:
+def patch(change: Change, read: Reader) -> bytes:
     """Empty for a folder, which a patch cannot hold."""
     before, after = (None if is_a("folder", e) else e for e in (change.before, change.after))
     if before and after and is_a("link", before) != is_a("link", after):
         halves = (Change(change.path, before, None), Change(change.path, None, after))
-        return b"".join(patch(half, content) for half in halves)
+        return b"".join(patch(half, read) for half in halves)
     if before == after:
         return b""
-    return b"".join(_lines(change.path, before, after, content))
+    return b"".join(_lines(change.path, before, after, read))
 
 
-def _lines(
-    path: str, before: Entry | None, after: Entry | None, content: ContentStore
-) -> Iterator[bytes]:
+def _lines(path: str, before: Entry | None, after: Entry | None, read: Reader) -> Iterator[bytes]:
     a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")
     yield b"diff --git %s %s\n" % (a, b)
     if before and after and before.mode != after.mode:
@@ -45,7 +53,7 @@ def _lines(
     if before and after and before.content == after.content:
         return
     a, b = a if before else b"/dev/null", b if after else b"/dev/null"
-    old, new = _text(before, content), _text(after, content)
+    old, new = _text(path, before, read), _text(path, after, read)
     if old is None or new is None:
         yield b"Binary files %s and %s differ\n" % (a, b)
         return
@@ -80,12 +88,12 @@ def _range(start: int, length: int) -> bytes:
     return b"%d" % (start + 1) if length == 1 else b"%d,%d" % (start + bool(length), length)
 
 
-def _text(entry: Entry | None, content: ContentStore) -> bytes | None:
+def _text(path: str, entry: Entry | None, read: Reader) -> bytes | None:
     if entry is None:
         return b""
     if entry.kind == "uncovered":
         return None
-    data = _bytes(entry.content) if entry.kind == "link" else lines.read_text(entry, content)
+    data = _bytes(entry.content) if entry.kind == "link" else read(path, entry)
     return None if data is None or _CONTROL.search(data) else data
 
 

@@ -42,10 +42,12 @@ class Rerun:
         """There is nothing to release."""
 
     def answer(self, question: Question) -> Answer:
-        step = self._gateway.state.steps[question.step - 1]
-        if step.unconfined:
-            raise NavaError("Commands are run again only in a sandbox. Install bubblewrap.")
-        return Answer(approved=not step.beyond_undo, by="the record")
+        step = self._gateway.state.steps[question.request.step - 1]
+        if step.unconfined or (step.decided and step.decided.facts.lacks):
+            raise NavaError(
+                "Commands are run again only in a sandbox that holds. Install bubblewrap."
+            )
+        return Answer(approved=not _reaches_out(step), by="the record")
 
     def play(
         self, gateway: Gateway, scan: Callable[[], Tree], put: Callable[[list[Change]], None]
@@ -64,9 +66,11 @@ class Rerun:
 
     def _take(self, step: Step) -> None:
         gateway, repeatable = self._gateway, step.outcome in ("done", "failed")
-        if repeatable and step.unseen:
-            self.notes.append(f"Step {step.number} was not run again, since it {step.unseen[0]}.")
-        self._call = self._relocated(step) if repeatable and not step.unseen else SKIP
+        if repeatable and (why := _reaches_out(step)):
+            self.notes.append(f"Step {step.number} was not run again, since it {why}.")
+            repeatable = False
+        self._call = self._relocated(step) if repeatable else SKIP
+        gateway.state.repeats.forget()  # The loop guard has had its say on this run.
         gateway.ask_model(gateway.state.context.prompt())
         gateway.call_tools(gateway.state.calls)
         if self._call is SKIP:
@@ -128,6 +132,12 @@ class Rerun:
                 "beside a job or across a crash."
             )
         return found
+
+
+def _reaches_out(step: Step) -> str:
+    """Why the step must not be repeated. Having had no sandbox is no reason, if it has one now."""
+    reasons = step.beyond_undo[: -1 if step.unconfined else None]
+    return next(iter(reasons + ["uses a secret"] * bool(step.effects.secrets)), "")
 
 
 def _described(entry: Entry | None) -> str:

@@ -1,12 +1,14 @@
 """A run as it was after a step: its files and its conversation."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from nava.domain import events as e
 from nava.domain.conversation import Message, Reply, ToolResult
 from nava.domain.errors import UsageError
 from nava.domain.files import Tree
+from nava.domain.labels import Label
 from nava.domain.ports import ContentStore
 from nava.projections.run import RunState, fold
 from nava.projections.trees import tree_at
@@ -17,6 +19,7 @@ class Past(NamedTuple):
     files: Tree
     missing: list[str]
     conversation: list[Message]
+    label: Label
 
 
 def past(records: Sequence[e.Record], step: int, content: ContentStore) -> Past:
@@ -33,7 +36,9 @@ def past(records: Sequence[e.Record], step: int, content: ContentStore) -> Past:
     tree = tree_at(whole, len(state.history.edits), content)
     missing = sorted(path for path, entry in tree.items() if entry.kind == "uncovered")
     files = {path: entry for path, entry in tree.items() if entry.kind != "uncovered"}
-    return Past(state, files, missing, _conversation(whole, state, step))
+    labels = (each.receipt.label for each in whole.steps[:step] if each.receipt)
+    label = reduce(Label.joined, labels, state.label)
+    return Past(state, files, missing, _conversation(whole, state, step), label)
 
 
 def require_step(state: RunState, step: int) -> None:

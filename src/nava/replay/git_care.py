@@ -1,9 +1,8 @@
 """Undo inside .git: never delete an object, and move a ref only from where NAVA left it."""
 
 from nava.domain import git
-from nava.domain.files import Change, split
+from nava.domain.files import Change, Spans, split
 from nava.domain.ports import Workspace
-from nava.replay.spans import Spans
 
 
 class Repositories:

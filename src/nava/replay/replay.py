@@ -19,11 +19,12 @@ from nava.domain import events as e
 from nava.domain.conversation import ToolCall, ToolSpec
 from nava.domain.effects import NO_EFFECTS, Verdict
 from nava.domain.files import listed
-from nava.domain.globs import matcher
 from nava.domain.reports import Divergence, Replay
+from nava.domain.rules import Rules
 from nava.domain.settings import Settings
 from nava.domain.tool import Tool
 from nava.gateway import checks
+from nava.gateway.case import Case
 from nava.gateway.settlement import next_remedy
 from nava.projections.run import RunState
 from nava.projections.step import Step
@@ -38,24 +39,24 @@ def replay(
     first, *rest = records
     state = RunState(first)
     own_settings = state.settings
-    state.settings = adjust(own_settings) if adjust else own_settings
+    if adjust:
+        state.adopt(adjust(own_settings))
     recorded = {spec.name: spec for spec in state.started.tools}
-    same = {name: tools[name] for name, spec in recorded.items() if _defines(tools, spec)}
+    changed = {name for name, spec in recorded.items() if not _defines(tools, spec)}
     notes = _version_notes(state.started) + [
         f"The tool {name} has changed since the run, so its calls keep their recorded effects."
-        for name in recorded
-        if name not in same
+        for name in sorted(changed)
     ]
-    changed, divergences = recorded.keys() - same.keys(), []
+    divergences = []
     for record in rest:
         event = record.event
-        if divergence := _compare(state, event, same, changed):
+        if divergence := _compare(state, event, tools, changed):
             divergences.append(divergence)
             if not (adjust and isinstance(event, e.CallDecided)):
                 break
         state.apply(record.agent, event)
         if adjust and isinstance(event, e.RunResumed):
-            own_settings, state.settings = state.settings, adjust(state.settings)
+            state.adopt(adjust(own_settings := state.settings))
         if adjust and isinstance(event, e.CallFinished):
             divergences += _closed_to_command(state, state.steps[event.step - 1], own_settings)
     if _reading_rules(state.settings) != _reading_rules(own_settings):
@@ -69,14 +70,18 @@ def _reading_rules(settings: Settings) -> set[str]:
 
 def _closed_to_command(state: RunState, step: Step, own: Settings) -> list[Divergence]:
     """The sandbox, and not a verdict, keeps a command from the paths that new rules name."""
-    policy = state.settings.policy
-    rules = set(policy.deny + policy.ask) - set(own.policy.deny + own.policy.ask)
-    closed = matcher(*sorted(rule.read or rule.write for rule in rules if not rule.tool))
-    paths = [change.path for change in step.changes if closed(change.path)]
-    if not (step.effects.command and paths):
+    if not step.effects.command:
+        return []
+    now, then = state.rules, Rules(own, state.started.role, state.started.workspace)
+    paths = [c.path for c in step.changes if _shut(now, c.path) and not _shut(then, c.path)]
+    if not paths:
         return []
     what = _calling(step.call)
     return [Divergence(step.number, f"allow {what}", f"close {listed(paths)} to {what}")]
+
+
+def _shut(rules: Rules, path: str) -> bool:
+    return rules.unwritable(path) or rules.asks_to_write(path) or rules.closed(path)
 
 
 def _defines(tools: Mapping[str, type[Tool]], spec: ToolSpec) -> bool:
@@ -103,7 +108,7 @@ def _compare(
         case e.ModelRequested():
             recorded, now = _asking(event.digest), _describe(decide(state), state)
             if recorded == now:
-                verdict = checks.judge(checks.Case(state, event.facts), checks.MODEL_CHECKS)
+                verdict = checks.judge(Case(state, event.facts), checks.MODEL_CHECKS)
                 recorded, now = _ruling("the model", event.verdict), _ruling("the model", verdict)
         case e.CallRequested(compensates=0):
             recorded, now = _calling(event.call), _describe(decide(state), state)
@@ -113,7 +118,7 @@ def _compare(
         case e.CallDecided():
             step, call = event.step, state.steps[event.step - 1].call
             verdict = _judge_again(state, state.steps[step - 1], event, tools, changed)
-            if verdict == event.verdict:
+            if _ruling("", verdict) == _ruling("", event.verdict):
                 return None
             recorded, now = _ruling(_calling(call), event.verdict), _ruling(_calling(call), verdict)
         case e.CallStarted():
@@ -138,15 +143,15 @@ def _judge_again(
     tools: Mapping[str, type[Tool]],
     changed: set[str],
 ) -> Verdict:
-    if step.call.tool in changed or (changed and step.call.tool not in tools):
-        effects, problem = event.effects, "" if event.effects else event.verdict.reason
-    else:
-        effects, problem = checks.declared(checks.parse(step.call, tools))
-    if effects != event.effects:
-        return Verdict(decision="deny", reason=problem or f"it now declares {effects!r}")
-    effects = effects or NO_EFFECTS
-    case = checks.Case(state, event.facts, step, effects, problem)
-    return checks.judge(case, checks.TOOL_CHECKS)
+    if step.call.tool in changed or (event.effects and step.call.tool not in tools):
+        problem = "" if event.effects else event.verdict.reason
+        case = Case(state, event.facts, step, event.effects or NO_EFFECTS, problem)
+        return checks.judge_call(case)
+    parsed = checks.parse(step.call, tools, state)
+    if (effects := checks.declared(parsed)) != event.effects:
+        why = parsed if isinstance(parsed, str) else f"it now declares {effects!r}"
+        return Verdict(decision="deny", reason=why)
+    return checks.judge_call(checks.case_of(state, event.facts, step, parsed))
 
 
 def _describe(command: Command, state: RunState) -> str:

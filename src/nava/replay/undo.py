@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from nava.domain import git
 from nava.domain.errors import NavaError
-from nava.domain.files import Change, Entry, ancestors, is_a, join, split
+from nava.domain.files import NEW_FOLDER, Change, Entry, Spans, ancestors, is_a, join, spans, split
 from nava.domain.ports import ContentStore, Workspace
 from nava.domain.reports import Lasting, Obstacle, Plan
 from nava.projections.history import Edit, Route
@@ -13,9 +13,6 @@ from nava.projections.run import RunState
 from nava.projections.trees import require_kept
 from nava.replay import lines
 from nava.replay.git_care import Repositories
-from nava.replay.spans import Spans, spans
-
-NEW_FOLDER = Entry("folder", 0o755)
 
 
 class _Clash(Exception):

@@ -24,6 +24,7 @@ class FileEdit(Tool):
     """
 
     name = "file_edit"
+    switches = ("enable_code_mutation",)
 
     path: SystemText
     old: str = Field(min_length=1)
@@ -34,9 +35,26 @@ class FileEdit(Tool):
         return Effects(writes=(self.path,))
 
     def run(self, context: ToolContext) -> Output:
-        path = context.path(self.path)
         before = read_bytes(context, self.path)
-        text = Text(before)
+        masked, unmask = context.masked(before, self.path)
+        edited, starts = self._edited(text := Text(masked))
+        after = unmask(edited)
+        write_bytes(context.path(self.path), after)
+
+        line = text.view.count("\n", 0, starts[0])
+        excerpt = _excerpt(Text(edited).lines(), line, self.new.count("\n") + 1)
+        places = f" in {len(starts)} places" if len(starts) > 1 else ""
+        version = {self.path: content_name(after)}
+        # An edit shows the model little, so it does not make up for changes that it has not read.
+        current = context.last_seen(self.path) in (None, content_name(before))
+        message = f"Edited {self.path}{places}:\n{excerpt}"
+        return Output(message, saw=version if current else {}, wrote=version)
+
+    def preview(self, context: ToolContext) -> tuple[str, str]:
+        text = Text(context.masked(read_bytes(context, self.path), self.path)[0])
+        return text.view, Text(self._edited(text)[0]).view
+
+    def _edited(self, text: Text) -> tuple[bytes, list[int]]:
         old, new = self.old.replace("\r\n", "\n"), self.new.replace("\r\n", "\n")
         if old == new:
             raise ToolError("`old` and `new` are the same, so nothing was changed.")
@@ -45,17 +63,7 @@ class FileEdit(Tool):
         head = len(commonprefix([old, new]))
         tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
         middle = new[head : len(new) - tail]
-        after = text.splice([(at + head, at + len(old) - tail, middle) for at in starts])
-        write_bytes(path, after)
-
-        line = text.view.count("\n", 0, starts[0])
-        excerpt = _excerpt(Text(after).lines(), line, new.count("\n") + 1)
-        places = f" in {len(starts)} places" if len(starts) > 1 else ""
-        version = {self.path: content_name(after)}
-        # An edit shows the model little, so it does not make up for changes that it has not read.
-        current = context.last_seen(self.path) in (None, content_name(before))
-        message = f"Edited {self.path}{places}:\n{excerpt}"
-        return Output(message, saw=version if current else {}, wrote=version)
+        return text.splice([(at + head, at + len(old) - tail, middle) for at in starts]), starts
 
     def _matches(self, text: Text, old: str) -> list[int]:
         starts = list(_occurrences(text.view, old, len(old) if self.replace_all else 1))

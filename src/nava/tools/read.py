@@ -38,7 +38,10 @@ class FileRead(Tool):
         data = read_bytes(context, self.path)
         if is_binary(data):
             raise ToolError(f"{self.path} is binary or UTF-16 ({len(data)} bytes). Use shell.")
-        return Output(self._page(data, context), saw={self.path: content_name(data)})
+        return Output(
+            self._page(context.masked(data, self.path)[0], context),
+            saw={self.path: content_name(data)},
+        )
 
     def _page(self, data: bytes, context: ToolContext) -> str:
         lines, first = Text(data).lines(), max(self.offset, 1)

@@ -99,7 +99,7 @@ class FileSearch(Tool):
         deadline, found = time.monotonic() + SEARCH_S, []
         try:
             for path in paths:
-                lines = _matches(pattern, f"{context.root}/{path}", deadline)
+                lines = _matches(pattern, context, path, deadline)
                 found += [f"{path}:{line}" for line in islice(lines, MAX_MATCHES + 1)]
                 if len(found) > MAX_MATCHES:
                     found[MAX_MATCHES:] = [f"[Over {MAX_MATCHES} matches. Narrow the search.]"]
@@ -124,7 +124,10 @@ def _glob(pattern: str) -> Callable[[str], bool]:
         raise ToolError(f"{pattern!r} is not a valid glob.") from error
 
 
-def _matches(pattern: "Pattern[str]", location: str, deadline: float) -> Iterator[str]:
+def _matches(
+    pattern: "Pattern[str]", context: ToolContext, path: str, deadline: float
+) -> Iterator[str]:
+    location = f"{context.root}/{path}"
     try:
         info = os.lstat(location)
         if not stat.S_ISREG(info.st_mode) or info.st_size > MAX_FILE_BYTES:
@@ -133,18 +136,19 @@ def _matches(pattern: "Pattern[str]", location: str, deadline: float) -> Iterato
             data = file.readall()
     except OSError:
         return
-    if is_binary(data):
+    if is_binary(data) or not pattern.search(Text(data).view, timeout=_left(deadline)):
         return
-    view, number, at = Text(data).view, 1, 0
+    # Only the masked text can match, or a search could spell out a secret by guesses.
+    view, number, at = Text(context.masked(data, path)[0]).view, 1, 0
     while at < len(view):
-        hit = pattern.search(view, at, timeout=max(deadline - time.monotonic(), 1e-6))
+        hit = pattern.search(view, at, timeout=_left(deadline))
         if hit is None:
             return
         start = view.rfind("\n", 0, hit.start()) + 1
         end = view.find("\n", hit.start()) % (len(view) + 1)
         number += view.count("\n", at, start)
         if hit.end() > end:  # It runs over the line's end, so see if the line matches alone.
-            hit = pattern.search(view, start, end, timeout=max(deadline - time.monotonic(), 1e-6))
+            hit = pattern.search(view, start, end, timeout=_left(deadline))
         if hit is None:
             number, at = number + 1, end + 1
             continue
@@ -153,3 +157,7 @@ def _matches(pattern: "Pattern[str]", location: str, deadline: float) -> Iterato
         )
         yield f"{number}:{view[start : min(end, start + MAX_LINE_CHARS)]}"
         number, at = number + 1, end + 1
+
+
+def _left(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 1e-6)

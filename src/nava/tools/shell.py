@@ -1,14 +1,15 @@
 """shell and shell_job"""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from nava.domain import hosts
 from nava.domain.effects import Effects
 from nava.domain.errors import ToolError
 from nava.domain.sandbox import CommandResult
-from nava.domain.tool import Output, SystemText, Tool, ToolContext
+from nava.domain.tool import Output, SecretName, SystemText, Tool, ToolContext
 
 MAX_COMMAND_BYTES = 100_000
 FIRST_OUTPUT_S = 0.5  # Long enough to show a job that fails at once.
@@ -22,11 +23,25 @@ _HIT_A_WALL = re.compile(
 _MISSING_PATH = re.compile(r"(?<![\w.])(/[^\s:'\"]+)[^\n]*No such file|No such file[^\n/]*(/\S+)")
 _ABOUT_THE_SANDBOX = (
     "[The sandbox may be the cause. It has no network and none of the host's sockets. It shows "
-    "only the workspace, the system and toolchains, and never keys. It can write only in /tmp and "
-    "in the workspace, less what has no snapshot or is closed by a rule. To ask the user for a "
-    "path, run the command again with that path in `paths`. What needs the network, leave to the "
-    "user.]"
+    "only the workspace, the system and toolchains, and secret files only as masked copies. It can "
+    "write only in /tmp and in the workspace, less what has no snapshot or is closed by a rule. To "
+    "ask the user, run the command again with that path in `paths`, or that host in `network`.]"
 )
+
+
+def _host(address: str) -> str:
+    wild = address.startswith("*.") and "." in address[2:]
+    return "*." * wild + hosts.destination(address[2:] if wild else address)
+
+
+def _short_enough(command: str) -> str:
+    if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
+        raise ValueError(f"it is over {MAX_COMMAND_BYTES} bytes; put it in a file")
+    return command
+
+
+Host = Annotated[str, AfterValidator(_host)]
+CommandText = Annotated[SystemText, AfterValidator(_short_enough)]
 
 
 class Shell(Tool):
@@ -35,20 +50,27 @@ class Shell(Tool):
     """
 
     name = "shell"
+    switches = ("enable_terminal_execution",)
 
-    command: SystemText
+    command: CommandText
     timeout_s: float = Field(120, gt=0, le=3600)
     background: bool = Field(False, description="Keep it running as a job: see shell_job.")
     paths: tuple[SystemText, ...] = Field(
-        (), max_length=32, description="Paths that the sandbox closes and you need. Asks the user."
+        (), max_length=32, description="Paths that the sandbox closes or masks. Asks the user."
+    )
+    network: tuple[Host, ...] = Field(
+        (), max_length=32, description="Every host it needs, download hosts too. Asks the user."
+    )
+    secrets: tuple[SecretName, ...] = Field(
+        (), max_length=8, description="Secrets to set as variables. Asks the user."
     )
 
     def effects(self) -> Effects:
-        return Effects(writes=self.paths, command=True)
+        return Effects(
+            writes=self.paths, hosts=self.network, secrets=self.secrets, command=self.command
+        )
 
     def run(self, context: ToolContext) -> Output:
-        if len(self.command.encode()) > MAX_COMMAND_BYTES:
-            raise ToolError(f"The command is over {MAX_COMMAND_BYTES} bytes. Put it in a file.")
         for path in self.paths:
             if (
                 not context.path(path).is_relative_to(context.root)
@@ -58,14 +80,8 @@ class Shell(Tool):
         if self.background:
             job = context.start_job(self.command)
             return _about_job(job, context.await_job(job, FIRST_OUTPUT_S), context)
-        result = context.run_command(self.command, self.timeout_s)
-        ending = {
-            "timed_out": f"[Stopped: it ran out of time (timeout_s={self.timeout_s:g}).]",
-            "interrupted": "[Stopped: the user interrupted it.]",
-            "exited": f"[Exit code {result.exit_code}]" * bool(result.exit_code),
-        }[result.ending]
-        failed = result.exit_code != 0 or result.ending != "exited"
-        return Output(_report(result, ending, context), failed=failed)
+        output = report(context.run_command(self.command, self.timeout_s), self.timeout_s, context)
+        return output._replace(waited="sleep " in self.command)
 
 
 class ShellJob(Tool):
@@ -74,6 +90,7 @@ class ShellJob(Tool):
     """
 
     name = "shell_job"
+    switches = ("enable_terminal_execution",)
 
     job: int
     action: Literal["read", "wait", "stop"] = "read"
@@ -85,15 +102,25 @@ class ShellJob(Tool):
     def run(self, context: ToolContext) -> Output:
         timeout_s, stop = self.timeout_s * (self.action == "wait"), self.action == "stop"
         output = _about_job(self.job, context.await_job(self.job, timeout_s, stop=stop), context)
-        return output._replace(failed=output.failed and not stop)
+        return output._replace(failed=output.failed and not stop, waited=self.action == "wait")
+
+
+def report(result: CommandResult, timeout_s: float, context: ToolContext) -> Output:
+    ending = {
+        "timed_out": f"[Stopped: it ran out of time (timeout_s={timeout_s:g}).]",
+        "interrupted": "[Stopped: the user interrupted it.]",
+        "exited": f"[Exit code {result.exit_code}]" * bool(result.exit_code),
+    }[result.ending]
+    failed = result.exit_code != 0 or result.ending != "exited"
+    return Output(_text(result, ending, context), failed=failed)
 
 
 def _about_job(job: int, result: CommandResult, context: ToolContext) -> Output:
     state = "is running" if result.exit_code is None else f"ended, exit code {result.exit_code}"
-    return Output(_report(result, f"[Job {job} {state}.]", context), failed=bool(result.exit_code))
+    return Output(_text(result, f"[Job {job} {state}.]", context), failed=bool(result.exit_code))
 
 
-def _report(result: CommandResult, ending: str, context: ToolContext) -> str:
+def _text(result: CommandResult, ending: str, context: ToolContext) -> str:
     lines = [_ESCAPE_SEQUENCE.sub("", result.output).rstrip("\n"), ending]
     if _blocked(result, str(context.root)):
         lines.append(_ABOUT_THE_SANDBOX)

@@ -15,6 +15,7 @@ from nava.adapters.sandbox.best import BestSandbox
 from nava.domain.interrupt import Interrupt
 from nava.domain.sandbox import Confinement
 from nava.domain.settings import SandboxSettings
+from tests.docker_engine import IMAGE
 from tests.rig import needs
 
 
@@ -34,6 +35,11 @@ def of_kind(kind):
         return BestSandbox(root, protected, SandboxSettings(kind=kind), interrupt, pytest.fail)
 
     return make
+
+
+def in_docker(root, protected, interrupt):
+    settings = SandboxSettings(kind="docker", docker={"image": IMAGE})
+    return BestSandbox(root, protected, settings, interrupt, pytest.fail, owner="test/contract")
 
 
 def older_landlock(abi):

@@ -12,6 +12,7 @@ import pytest
 
 from tests.adapters.sandbox.bench import (
     Bench,
+    in_docker,
     of_kind,
     older_landlock,
     put_package,
@@ -20,19 +21,23 @@ from tests.adapters.sandbox.bench import (
     sleepers,
     with_landlock,
 )
+from tests.docker_engine import use_engine, with_docker
 from tests.rig import needs, processes_with, sandboxed, wait_for, with_git
 
 SANDBOXES = [
     pytest.param(of_kind("bubblewrap"), id="bubblewrap", marks=sandboxed),
     pytest.param(of_kind("landlock"), id="landlock", marks=with_landlock),
     pytest.param(older_landlock(3), id="oldest-landlock", marks=with_landlock),
+    pytest.param(in_docker, id="docker", marks=with_docker),
 ]
 UNCONFINED = pytest.param(of_kind("none"), id="none")
 SECRET = "made-up-secret"
 
 
 @pytest.fixture(params=SANDBOXES)
-def box(rig, request):
+def box(rig, request, monkeypatch):
+    if request.param is in_docker:
+        use_engine(monkeypatch)
     with closing(Bench(rig, request.param)) as bench:
         yield bench
 

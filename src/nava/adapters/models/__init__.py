@@ -1,8 +1,10 @@
 """Models, by the provider in their name."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from nava.domain.errors import UsageError
+from nava.domain.interrupt import Interrupt
 from nava.domain.ports import Model
 from nava.domain.settings import ModelSettings
 
@@ -18,12 +20,14 @@ or set it once in {settings}:
 If the server needs a key, put it in NAVA_API_KEY. To try NAVA with no model: nava demo"""
 
 
-def open_model(settings: ModelSettings, user_file: Path) -> Model:
+def open_model(
+    settings: ModelSettings, user_file: Path, key_named: Callable[[str], str], interrupt: Interrupt
+) -> Model:
     provider, _, name = (settings.name or "").partition(":")
     if provider == "compat" and name and settings.base_url:
         from nava.adapters.models.compat import CompatModel
 
-        return CompatModel(name, settings.base_url, settings.api_key_env)
+        return CompatModel(name, settings, key_named(settings.key_name), interrupt)
     if provider == "script" and name:
         from nava.adapters.models.script import ScriptModel
 

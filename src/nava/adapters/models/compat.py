@@ -1,6 +1,5 @@
 """`compat:NAME` talks to any OpenAI-compatible server. It makes one attempt and never retries."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -11,11 +10,13 @@ import httpx2
 from pydantic_core import from_json
 
 from nava import __version__
+from nava.adapters.line import Line
 from nava.adapters.models.chat_wire import ReplyBuilder, Requests
 from nava.domain.conversation import Prompt, Reply, Usage
 from nava.domain.errors import ModelError, UsageError
+from nava.domain.interrupt import Interrupt
+from nava.domain.settings import ModelSettings
 
-DEFAULT_KEY_ENV = "NAVA_API_KEY"
 CONNECT_S = 10
 SILENCE_S = 600
 LINGER_S = 0.2
@@ -25,10 +26,12 @@ SHOWN_CHARS = 400
 
 
 class CompatModel:
-    def __init__(self, name: str, base_url: str, key_env: str | None) -> None:
+    def __init__(self, name: str, settings: ModelSettings, key: str, interrupt: Interrupt) -> None:
+        base_url, key_env = settings.base_url or "", settings.api_key_env
         self._name = name
-        self._key_env = key_env or DEFAULT_KEY_ENV
-        self._key = os.environ.get(self._key_env, "").strip()
+        self._key_env = settings.key_name
+        self._key = key.strip()
+        self._line = Line(interrupt)
         if key_env and not self._key:
             named = key_env if key_env.isupper() else "the variable that api_key_env names"
             raise UsageError(f"The model's key should be in {named}, which is not set.")
@@ -66,8 +69,17 @@ class CompatModel:
         timeout = httpx2.Timeout(min(timeout_s, SILENCE_S), connect=min(timeout_s, CONNECT_S))
         deadline = time.monotonic() + timeout_s
         try:
-            request = self._client.build_request("POST", self._url, content=body, timeout=timeout)
-            with closing(self._client.send(request, stream=True)) as response:
+            request = self._client.build_request(
+                "POST",
+                self._url,
+                content=body,
+                timeout=timeout,
+                extensions={"trace": self._line.trace},
+            )
+            with (
+                self._line.cuttable(),
+                closing(self._client.send(request, stream=True)) as response,
+            ):
                 self._reached = True
                 response.stream = _Until(response.stream, deadline)
                 self._receive(response, builder)

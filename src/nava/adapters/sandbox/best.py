@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from nava.domain.errors import UsageError
 from nava.domain.interrupt import Interrupt
-from nava.domain.sandbox import Command, Confinement, Power, Sandbox
+from nava.domain.sandbox import Command, Confinement, Container, Containers, Power, Sandbox
 from nava.domain.settings import SandboxSettings
 
 PROBE_S = 10
@@ -38,6 +38,7 @@ class BestSandbox:
     interrupt: Interrupt
     notice: Callable[[str], None]
     seen_as: Path | None = None  # Where commands see the workspace, if not where it is.
+    owner: str = ""  # What its containers are labelled with.
 
     @property
     def name(self) -> str | None:
@@ -48,6 +49,10 @@ class BestSandbox:
 
     def start(self, command: str, confinement: Confinement, *, serving: bool = False) -> Command:
         return self._chosen.start(command, confinement, serving=serving)
+
+    def create(self, image: str, confinement: Confinement) -> Container:
+        """For the kind `docker` alone."""
+        return cast(Containers, self._chosen).create(image, confinement)
 
     def close(self) -> None:
         if "_chosen" in vars(self):
@@ -81,20 +86,18 @@ def survey(
     for kind in KINDS:
         try:
             _working(kind, wanted).close()
-            found.append((kind, ""))
+            found.append((kind, _docker_problem() if kind == "docker" else ""))
         except (Missing, Broken) as why:
             found.append((kind, str(why)))
     return found
 
 
 def _working(kind: str, wanted: BestSandbox) -> Closable:
-    if kind not in KINDS:
-        raise Missing("this version of NAVA does not have it")
     with ExitStack() as unless_it_works:
         try:
             sandbox = KINDS[kind](wanted)
             unless_it_works.callback(sandbox.close)
-            if sandbox.name:
+            if kind not in ("none", "docker"):  # A container is slow to start, and says why not.
                 probe = sandbox.start("true", Confinement())
                 probe.wait(PROBE_S)
                 if code := probe.stop():
@@ -136,6 +139,20 @@ def _seatbelt(wanted: BestSandbox) -> Closable:
         return Seatbelt(wanted.root, wanted.protected, wanted.settings, wanted.interrupt)
 
 
+def _docker(wanted: BestSandbox) -> Closable:
+    from nava.adapters.sandbox.docker import Docker
+    from nava.adapters.sandbox.mounts import View
+
+    view = View(wanted.root, wanted.seen_as or wanted.root)
+    return Docker(view, wanted.protected, wanted.settings, wanted.interrupt, wanted.owner)
+
+
+def _docker_problem() -> str:
+    from nava.adapters.sandbox.docker import problem
+
+    return problem()
+
+
 def _none(wanted: BestSandbox) -> Closable:
     from nava.adapters.sandbox.unconfined import Unconfined
 
@@ -146,5 +163,6 @@ KINDS: dict[str, Callable[[BestSandbox], Closable]] = {
     "bubblewrap": _bubblewrap,
     "landlock": _landlock,
     "seatbelt": _seatbelt,
+    "docker": _docker,
     "none": _none,
 }

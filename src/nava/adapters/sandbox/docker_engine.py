@@ -25,8 +25,8 @@ class Engine(NamedTuple):
 
 def seems_present() -> bool:
     """A guess that costs no import and no connection."""
-    named = os.environ.get("DOCKER_HOST") or os.path.exists(DEFAULT_SOCKET)
-    return bool(named and find_spec("docker"))
+    socket = (os.environ.get("DOCKER_HOST") or DEFAULT_SOCKET).removeprefix("unix://")
+    return os.path.exists(socket) and find_spec("docker") is not None
 
 
 def problem() -> str:

@@ -39,7 +39,12 @@ def uncovered(info: os.stat_result) -> Entry:
 
 
 def read_entry(
-    path: str, info: os.stat_result, store: ContentStore, fits: Callable[[int], bool]
+    path: str,
+    info: os.stat_result,
+    store: ContentStore,
+    fits: Callable[[int], bool],
+    *,
+    secret: bool,
 ) -> Entry:
     """For anything but a folder. Raises FileNotFoundError if the path has gone."""
     if stat.S_ISLNK(info.st_mode):
@@ -60,9 +65,9 @@ def read_entry(
                 return uncovered(info)
             with open(descriptor, "rb", buffering=0, closefd=False) as file:
                 file.seek(0)
-                name = store.put_file(file)
+                name = store.put(file.readall(), secret=True) if secret else store.put_file(file)
         elif keep:
-            name = store.put(data)
+            name = store.put(data, secret=secret)
         elif not store.has(name := content_name(data)):
             return uncovered(info)
     finally:

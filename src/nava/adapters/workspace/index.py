@@ -10,6 +10,7 @@ from nava.adapters.workspace import capture
 from nava.adapters.workspace.access import opened_up
 from nava.domain.files import ROOT, Change, Entry, ancestors, is_a, join, native, portable, split
 from nava.domain.ports import ContentStore
+from nava.domain.secrets import is_secret_file
 
 MAX_FOLDER_PATH_BYTES = 3800  # With a longest name, this is all that a system call takes.
 
@@ -28,6 +29,7 @@ class Index:
         self.hints: Folders = {}  # What an earlier run saw.
         self.paths_read = self.files_read = 0  # Only the second leaves out what hints gave.
         self.fits: Callable[[int], bool] = lambda _: True
+        self.is_secret: Callable[[str], bool] = is_secret_file
         self.entering: Callable[[str, str], None] = lambda _folder, _location: None
         self._root = root
         self._store = store
@@ -44,6 +46,16 @@ class Index:
 
     def location(self, path: str) -> str:
         return self._root if path == ROOT else f"{self._root}/{native(path)}"
+
+    def topmost(self, matches: Callable[[str], bool]) -> set[str]:
+        found, folders = set(), [ROOT]
+        for folder in folders:
+            for name, (entry, _) in self.folders[folder].items():
+                if matched(matches, path := join(folder, name), entry):
+                    found.add(path)
+                elif entry.kind == "folder":
+                    folders.append(path)
+        return found
 
     def refresh(self, paths: Iterable[str], shallow: Iterable[str] = ()) -> list[Change]:
         """Look at `paths` and all below them, and at what is directly in `shallow` folders."""
@@ -133,14 +145,15 @@ class Index:
         hint = self.hints.get(folder, {}).get(name)
         if hint and hint[1] == capture.stamp(info):
             return hint
-        location = self.location(join(folder, name))
+        location = self.location(path := join(folder, name))
         if stat.S_ISDIR(info.st_mode):
             entry = Entry("folder", stat.S_IMODE(info.st_mode))
             can_enter = self._enter(location, info)
             return entry if can_enter else capture.uncovered(info), capture.UNSETTLED
         stamp = capture.settled_stamp(info)
         try:
-            entry = capture.read_entry(location, info, self._store, self.fits)
+            secret = self.is_secret(path)
+            entry = capture.read_entry(location, info, self._store, self.fits, secret=secret)
         except FileNotFoundError:
             return None
         self.files_read += 1
@@ -166,6 +179,13 @@ class Index:
                 for name, (entry, _) in self.folders.pop(gone, {}).items():
                     stack.append(join(gone, name))
                     self._changes.append(Change(stack[-1], entry, None))
+
+
+def matched(matches: Callable[[str], bool], path: str, entry: Entry) -> bool:
+    """A link may stand for a file or for a folder."""
+    if entry.kind == "folder":
+        return matches(f"{path}/")
+    return matches(path) or (entry.kind == "link" and matches(f"{path}/"))
 
 
 def _stat(location: str) -> os.stat_result | None:

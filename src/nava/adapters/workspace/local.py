@@ -10,12 +10,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nava.adapters.workspace import capture, restore, trees
-from nava.adapters.workspace.index import Index
+from nava.adapters.workspace.index import Index, matched
+from nava.adapters.workspace.zones import Zones
 from nava.domain import git
 from nava.domain.effects import Place, Zone
 from nava.domain.events import WorkspaceCaptured
-from nava.domain.files import ROOT, Change, Entry, Tree, is_a, join, net, portable, split, within
+from nava.domain.files import (
+    ROOT,
+    Change,
+    Entry,
+    Tree,
+    ancestors,
+    is_a,
+    join,
+    net,
+    portable,
+    split,
+    within,
+)
 from nava.domain.ports import ContentStore
+from nava.domain.secrets import is_secret_file
 from nava.domain.settings import Snapshots
 
 if TYPE_CHECKING:
@@ -42,9 +56,10 @@ class LocalWorkspace:
         root: Path,
         store: ContentStore,
         limits: Snapshots,
-        protected: Sequence[str],
+        zones: Zones,
         notice: Callable[[str], None],
         made: Iterable[Change] = (),
+        sensitive: Callable[[str], bool] | None = None,
     ) -> None:
         """`made` holds the run's earlier changes, since its own files stay writable."""
         self._made = [change for change in net(made) if _outgrew_snapshots(change)]
@@ -52,11 +67,16 @@ class LocalWorkspace:
         self._name = portable(root.as_posix())
         self._store = store
         self._limits = limits
-        self._protected = tuple(f"{path}/" for path in protected)
+        self._protected = tuple(f"{path}/" for path in zones.protected)
+        self._own_code = self._inside(zones.own_code)
+        self._obeyed = tuple(f"{path}/" for path in self._inside(zones.obeyed) + self._own_code)
+        self._finds: dict[Callable[[str], bool], set[str]] = {}
         self._notice = notice
-        self._skipped = {self._relative(path) for path in protected if within(path, self._name)}
+        self._skipped = set(self._inside(zones.protected))
         self._index = Index(str(root), store, self._skipped)
         self._index.entering = self._entering
+        if sensitive:
+            self._index.is_secret = lambda path: is_secret_file(path) or sensitive(path)
         self._watcher: Watcher | None = None
         self._watchable = sys.platform == "linux"
         self._unwatched: set[str] = set()
@@ -151,6 +171,19 @@ class LocalWorkspace:
     def _relative(self, absolute: str) -> str:
         return absolute[len(self._name) :].lstrip("/") or ROOT
 
+    def _inside(self, paths: Iterable[str]) -> list[str]:
+        return [self._relative(path) for path in paths if within(path, self._name)]
+
+    def own_code(self) -> Sequence[str]:
+        return self._own_code
+
+    def runs_later(self, path: str) -> bool:
+        if f"{path}/".startswith(self._obeyed) or ROOT in self._own_code:
+            return True
+        # A link in place of the folder above one would bring in other files under its name.
+        link = is_a("link", self.entry(path))
+        return link and any(obeyed.startswith(f"{path}/") for obeyed in self._obeyed)
+
     def protects(self, path: str) -> bool:
         return path.rstrip("/") in self._skipped
 
@@ -166,8 +199,8 @@ class LocalWorkspace:
         return Place(path=relative, zone=self._zone(relative, writing), alias=alias)
 
     def _zone(self, path: str, writing: bool) -> Zone:
-        if writing and git.is_control(path, self.entry):
-            return "git_control"
+        if writing and (git.is_control(path, self.entry) or self.runs_later(path)):
+            return "runs_later"
         if writing and any(within(path, p) or within(p, path) for p in self.unrestorable()):
             return "uncovered"
         return "workspace"
@@ -199,17 +232,16 @@ class LocalWorkspace:
         return found[1:]
 
     def find(self, matches: Callable[[str], bool]) -> list[str]:
-        found, folders = [], [ROOT]
-        for folder in folders:
-            for name, (entry, _) in self._index.folders[folder].items():
-                path = join(folder, name)
-                if matches(path + "/" * (entry.kind == "folder")) or (
-                    entry.kind == "link" and matches(f"{path}/")
-                ):
-                    found.append(path)
-                elif entry.kind == "folder":
-                    folders.append(path)
-        return found
+        if matches not in self._finds:
+            self._finds[matches] = self._index.topmost(matches)
+        return sorted(self._finds[matches])
+
+    def _update_finds(self, changes: Sequence[Change]) -> None:
+        for matches, found in self._finds.items():
+            for path, _, after in changes:
+                found.discard(path)
+                if after and matched(matches, path, after) and found.isdisjoint(ancestors(path)):
+                    found.add(path)
 
     def unrestorable(self) -> Sequence[str]:
         if self._unrestorable is None:
@@ -247,6 +279,7 @@ class LocalWorkspace:
         else:
             changes = index.refresh(sorted(touched), sorted(self._unwatched & index.folders.keys()))
         changes = net(changes + index.refresh(self._twins(changes, links)))
+        self._update_finds(changes)
         for change in changes:
             path, before, after = change
             if own and _outgrew_snapshots(change):

@@ -1,18 +1,17 @@
 """Replaces secrets with masks."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import count, islice
 from threading import Lock
 
-from nava.domain.errors import UsageError
 from nava.domain.secrets.file_names import is_secret_file
 from nava.domain.secrets.file_values import secret_values, url_passwords
 from nava.domain.secrets.judging import is_distinctive, is_placeholder, is_secret, looks_random
 from nava.domain.secrets.known import Known
 from nava.domain.secrets.masks import Masked, has_mask, mask_of, masks_in
-from nava.domain.secrets.personal import FILTERS, personal_data
+from nava.domain.secrets.personal import personal_data
 from nava.domain.secrets.shapes import key_shapes
 from nava.domain.secrets.spans import BLANK, Span, blanked, by_line, compiled, merged, replaced
 
@@ -33,11 +32,9 @@ class Masker:
     def __init__(
         self, salt: bytes, filters: Sequence[str] = (), patterns: Mapping[str, str] = {}
     ) -> None:
-        if unknown := [kind for kind in filters if kind not in FILTERS]:
-            raise UsageError(f"There is no filter {unknown[0]!r}. Use {', '.join(FILTERS)}.")
         self._salt = salt
         self._filters = tuple(filters)
-        self._patterns = {name: _own_pattern(name, each) for name, each in patterns.items()}
+        self._patterns = {name: re.compile(each) for name, each in patterns.items()}
         self._known = Known()
         self._seen = (Known(), Known())  # Found by shape: the latest, and those before them.
         self._seen_lock = Lock()
@@ -144,11 +141,17 @@ class Masker:
             self._known.add_after(name, lead, value)
 
 
-def _own_pattern(name: str, pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except (re.error, OverflowError) as error:
-        raise UsageError(f"The pattern {name!r} is not a regular expression: {error}.") from None
+def mask_file(masker: Masker, data: bytes, path: str) -> tuple[bytes, Callable[[bytes], bytes]]:
+    """A file's bytes with masks, and the way to put the real values back in an edited version."""
+
+    def text(raw: bytes) -> str:
+        return raw.decode(errors="surrogateescape")
+
+    def restore(edited: bytes) -> bytes:
+        return masked.restore(text(edited)).encode(errors="surrogateescape")
+
+    masked = masker.masked(text(data), path)
+    return masked.text.encode(errors="surrogateescape"), restore
 
 
 def _readings(value: str) -> list[str]:

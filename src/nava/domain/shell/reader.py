@@ -161,7 +161,8 @@ class _Walk:
     def _redirected(self, parts: "list[Node]", scope: Scope, outer: _Tail | None) -> list[_Step]:
         body = None if parts[0].type in _REDIRECTS else parts[0]
         start, end = (body.end_byte if body else parts[0].start_byte), parts[-1].end_byte
-        heredoc, after = None, []
+        heredoc = None
+        after: list[Node] = []
         if parts[-1].type == "heredoc_redirect":
             end, heredoc, after = self._heredoc(parts[-1])
         if outer and heredoc is not None:

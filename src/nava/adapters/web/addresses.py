@@ -1,0 +1,65 @@
+"""Where a request may go, and by which way."""
+
+import ipaddress
+import socket
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+
+from nava.domain.errors import ToolError
+from nava.domain.hosts import destination, is_local
+
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+def checked(url: str) -> httpx2.URL:
+    """Policy judged `destination(url)`, so the client must read the same host in it."""
+    try:
+        parsed = httpx2.URL(url)
+        if parsed.scheme not in ("http", "https") or not parsed.raw_host:
+            raise ValueError("expected one that begins with https:// or http://")
+        if destination(url) != destination_of(parsed):
+            raise ValueError("its host can be read in two ways; write it in plain ASCII")
+    except (httpx2.InvalidURL, ValueError) as error:
+        raise ToolError(f"That URL cannot be fetched: {error}.") from error
+    return parsed
+
+
+def destination_of(url: httpx2.URL) -> str:
+    return destination(url.netloc.decode("ascii"))
+
+
+def proxy_for(url: httpx2.URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.raw_host.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def hosts_to_try(url: httpx2.URL, *, private: bool, proxied: bool) -> list[str]:
+    """Addresses, so that a second look-up cannot answer differently. A proxy gets the name."""
+    name = url.raw_host.decode("ascii")
+    if private and proxied:
+        return [name]
+    try:
+        found = [str(each[4][0]) for each in socket.getaddrinfo(name, 0, type=socket.SOCK_STREAM)]
+    except (OSError, UnicodeError) as error:
+        # Behind a proxy, outside names often resolve only there.
+        if not proxied or is_local(destination_of(url)):
+            raise ToolError(f"Cannot find the host {name}: {error}.") from error
+        found = []
+    if not private and not all(map(is_public, found)):
+        raise ToolError(f"{name} is on this machine or a private network, so it was not fetched.")
+    return [name] if proxied else list(dict.fromkeys(found))
+
+
+def is_public(text: str) -> bool:
+    address = ipaddress.ip_address(text)
+    if isinstance(address, ipaddress.IPv6Address):
+        translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        if inner := address.ipv4_mapped or address.sixtofour or translated:
+            return is_public(str(inner))
+        if address.is_site_local or address.is_reserved:
+            return False
+    return address.is_global and not address.is_multicast

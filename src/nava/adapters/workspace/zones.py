@@ -1,0 +1,67 @@
+"""The places on this machine that are closed to tools, or that a person has to agree to."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from nava.domain.files import portable, within
+
+_CREDENTIALS_IN_HOME = """
+    .ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .pgpass
+    .password-store .vault-token .cargo/credentials .cargo/credentials.toml .config/gcloud
+    .config/gh .config/git/credentials .config/rclone .local/share/keyrings
+    .cache/huggingface/token Library/Keychains
+""".split()
+_SYSTEM_SECRETS = """
+    /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /etc/environment
+""".split()
+# Programs obey these as soon as the user opens the folder, enters it, commits or logs in.
+_OBEYED_IN_PROJECT = """
+    nava.yaml .envrc .mcp.json .pre-commit-config.yaml lefthook.yml .husky .githooks .devcontainer
+    .vscode/tasks.json .vscode/settings.json .claude/settings.json .claude/settings.local.json
+    .cursor/mcp.json .codex/config.toml .gemini/settings.json
+""".split()
+_OBEYED_IN_HOME = """
+    .profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .xprofile
+    .gitconfig .vimrc .config/git .config/fish .config/nvim .config/autostart .config/systemd
+    .local/bin Library/LaunchAgents
+""".split()
+_HOOKS_PATH = re.compile(r'(?im)^\s*hookspath\s*=\s*"?([^"\n]+)')
+
+
+class Zones(NamedTuple):
+    """Absolute paths."""
+
+    protected: list[str]
+    obeyed: list[str]
+    own_code: list[str]
+
+
+def protected_paths(home: Path) -> list[str]:
+    """What is never captured, mounted or opened to a tool, even inside a workspace."""
+    paths = [home, *(Path.home() / name for name in _CREDENTIALS_IN_HOME)]
+    paths += [Path(path) for path in _SYSTEM_SECRETS if os.access(path, os.R_OK)]
+    return list(map(_real, paths))
+
+
+def obeyed_paths(root: Path, config: Path | None) -> list[str]:
+    """Each by its own name, and by that of its target if it is a link."""
+    paths = [root / name for name in _OBEYED_IN_PROJECT]
+    if within(home := _real(Path.home()), _real(root)):
+        paths += [Path(home, name) for name in _OBEYED_IN_HOME]
+    with suppress(OSError, ValueError):
+        paths += [root / path for path in _HOOKS_PATH.findall((root / ".git/config").read_text())]
+    paths += [config.absolute()] if config else []
+    return [name for path in paths for name in (portable(os.path.normpath(path)), _real(path))]
+
+
+def own_code() -> list[str]:
+    """NAVA's package, and the environment whose packages and start-up files it runs."""
+    return [_real(Path(__file__).parents[2]), _real(Path(sys.prefix))]
+
+
+def _real(path: Path) -> str:
+    return portable(Path(os.path.realpath(path)).as_posix())

@@ -1,0 +1,165 @@
+"""What a person decides: approvals, the kill switch, trust, secrets, and what the rules mean."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nava.adapters.settings_files import FILE_NAME, read_layer
+from nava.app.running import Running
+from nava.app.wiring import MAIN_AGENT
+from nava.domain import events as e
+from nava.domain.conversation import Prompt, Reply, ToolCall, ToolSpec, Usage
+from nava.domain.effects import Standing, Verdict
+from nava.domain.errors import ModelError, UsageError
+from nava.domain.files import portable
+from nava.domain.layers import dotted, merged, origins, tightening
+from nava.domain.ports import Question
+from nava.domain.reports import Risk, Setting
+from nava.domain.rules import Rules
+from nava.domain.settings import Settings
+from nava.gateway.checks import case_of, parse
+from nava.gateway.pipeline import judged
+from nava.gateway.risk import assess
+from nava.projections.approvals import NotOpen, open_questions, runs_with_questions
+from nava.projections.pins import standing_approvals
+from nava.projections.run import RunState, fold
+
+
+class Governing(Running):
+    # Approvals
+
+    def approvals(self) -> list[Question]:
+        """The open questions of all runs, oldest first."""
+        rows = open_questions(self._ledger.recorder)
+        states = {run: fold(self._ledger.records(run)) for run in {run for _, run, _ in rows}}
+        steps = (states[run].steps[number - 1] for _, run, number in rows)
+        return [Question(step.run, step.call, step.question) for step in steps if step.question]
+
+    def answer(self, question: str, *, approved: bool, by: str, always: bool = False) -> Question:
+        """Answer by id, or a unique prefix of one. A live run sees it, and others when resumed."""
+        found = [each for each in self.approvals() if each.request.id.startswith(question or " ")]
+        if len(found) != 1:
+            problem = "could mean several questions" if found else "is not waiting for an answer"
+            raise UsageError(f"{question!r} {problem}. `nava approvals` lists those that are.")
+        run, _, request, _ = found[0]
+        if always and request.always is None:
+            raise UsageError("This has to be approved each time. Leave out --always.")
+        try:
+            answered = e.CallAnswered(step=request.step, id=request.id, approved=approved, by=by)
+            self._record(answered, run)
+        except NotOpen:
+            raise UsageError(f"{question!r} was answered or withdrawn just now.") from None
+        if always and request.always:
+            workspace = fold(self._ledger.records(run)).started.workspace
+            self._record(
+                e.StandingChanged(workspace=workspace, standing=request.always, granted=True, by=by)
+            )
+        return found[0]
+
+    def standing_approvals(self) -> list[Standing]:
+        return standing_approvals(self._ledger.recorder, self._here)
+
+    def revoke(self, standing: str, by: str) -> Standing:
+        found = [each for each in self.standing_approvals() if each.id.startswith(standing or " ")]
+        if len(found) != 1:
+            raise UsageError(f"{standing!r} is not one id of those that `nava policy show` lists.")
+        self._record(
+            e.StandingChanged(workspace=self._here, standing=found[0], granted=False, by=by)
+        )
+        return found[0]
+
+    @property
+    def _here(self) -> str:
+        return portable(self.workspace.as_posix())
+
+    # The kill switch
+
+    def kill(self, by: str, *, clear: bool = False) -> None:
+        """Work stops before the ledger is touched, and starts again only after it has been."""
+        if not clear:
+            self._kill_switch.engage()
+            self._observer.notice("The kill switch is on. To turn it off: nava kill --clear")
+        elif not self._kill_switch.engaged():
+            return
+        for run in runs_with_questions(self._ledger.recorder):
+            self._record(e.ApprovalsCancelled(), run)
+        self._record(e.KillSwitched(engaged=not clear, by=by))
+        if clear:
+            self._kill_switch.clear()
+
+    def killed(self) -> bool:
+        return self._kill_switch.engaged()
+
+    # Settings
+
+    def trust(self, *, revoke: bool = False) -> list[Setting]:
+        """Pin the workspace's nava.yaml as it is now. Gives what in it does more than tighten."""
+        path = self.workspace / FILE_NAME
+        if revoke:
+            self._record(e.WorkspaceTrusted(workspace=self._here, digest=""))
+            return []
+        if not path.is_file():
+            raise UsageError(f"There is no {path} to trust.")
+        layer = read_layer(path)
+        strict = dict(dotted(tightening(Settings(), layer.values)[0]))
+        self._record(e.WorkspaceTrusted(workspace=self._here, digest=layer.digest))
+        loose = ((key, value) for key, value in dotted(layer.values) if key not in strict)
+        return [Setting(key, value, [str(path)]) for key, value in loose]
+
+    def settings(self) -> list[Setting]:
+        """Each value in force, and where it came from."""
+        standing, chosen = self._layers(self.workspace)
+        sources, settings = origins(standing + chosen), merged(standing + chosen)
+        given = dict(dotted(settings.model_dump(exclude_unset=True)))
+        return [
+            Setting(key, given.get(key, value), sources.get(key, ["the defaults"]))
+            for key, value in dotted(settings.model_dump())
+        ]
+
+    def tools(self) -> list[tuple[ToolSpec, str]]:
+        """Each tool, with the reason if it is not offered."""
+        settings = self._settings(self.workspace)
+        self._require_role(self._role, settings)
+        rules = Rules(settings, self._role, self._here)
+        return [(tool.spec(), self._withheld(tool, rules)) for tool in self._tools.values()]
+
+    def explain(self, tool: str, arguments: str) -> tuple[Verdict, Risk]:
+        """What the gateway would say to this as a new run's first call. Nothing is recorded."""
+        root = self._checked(self.workspace)
+        masker = self._masker(root, settings := self._settings(root))
+        started = self._describe_run("", root, settings, self._role, masker)
+        journal = self._journal(state := RunState(e.Record(0, "", MAIN_AGENT, "", started)), "")
+        call = ToolCall(id="", tool=tool, arguments=arguments)
+        if isinstance(parsed := parse(call, self._tools, state), str):
+            raise UsageError(parsed)
+        journal.stage(e.CallRequested(step=1, call=call))
+        with (
+            self._reading_content(),
+            self._writing_content(),
+            self._kernel(journal, _NoModel(), settings, masker) as kernel,
+        ):
+            decided = judged(kernel, state.steps[0], parsed)
+        return decided.verdict, assess(case_of(state, decided.facts, state.steps[0], parsed))
+
+    # Secrets
+
+    def set_secret(self, name: str, value: str, hosts: Sequence[str] = ()) -> None:
+        self._ledger.size()  # Fail before the vault is changed, if that cannot be recorded.
+        self._vault.set(name, value, hosts)
+        self._record(e.SecretChanged(secret=name, hosts=self._vault.entries()[name].hosts))
+
+    def remove_secret(self, name: str) -> None:
+        if not self._vault.remove(name):
+            raise UsageError("The vault has no secret of that name. `nava secret list` lists them.")
+        self._record(e.SecretChanged(secret=name, hosts=None))
+
+    def secrets(self) -> dict[str, tuple[str, ...]]:
+        """Each name, and the hosts that it is for."""
+        return {name: entry.hosts for name, entry in self._vault.entries().items()}
+
+
+class _NoModel:
+    def reply(self, prompt: Prompt, on_text: Any, timeout_s: float) -> tuple[Reply, Usage]:
+        raise ModelError("No model is asked about an explanation.")
+
+    def close(self) -> None:
+        """There is nothing to release."""

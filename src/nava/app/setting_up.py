@@ -1,0 +1,98 @@
+"""Getting a machine ready: init and doctor."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+from nava.adapters.sandbox.best import survey
+from nava.adapters.settings_files import FILE_NAME, chosen_layers
+from nava.app.running import Running
+from nava.domain.errors import NavaError, UsageError
+from nava.domain.layers import merged
+from nava.domain.reports import Finding
+from nava.domain.settings import Settings
+
+MB = 1024 * 1024
+LOW_SPACE_MB = 500
+_NO_SANDBOX = "None works, so every command asks. Install bubblewrap (apt install bubblewrap)."
+
+
+class SettingUp(Running):
+    def init(self, *, ask_for_commands: bool = False, replace: bool = False) -> str:
+        """Write the user's settings, with the model that this Nava was given. Gives the path."""
+        self.require_no_settings(replace=replace)
+        path = self.home / FILE_NAME
+        model = merged(chosen_layers([], self._choices)).model.model_dump(exclude_unset=True)
+        lines = ["# NAVA's settings. `nava config show` lists every key.", "model:"]
+        lines += [f"  {key}: {json.dumps(value)}" for key, value in model.items()]
+        lines += ["policy:", "  ask: [{tool: shell}]"] * ask_for_commands
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if path.exists():
+            shutil.copy(path, path.with_suffix(".yaml.old"))
+        path.write_text("\n".join(lines) + "\n")
+        return str(path)
+
+    def require_no_settings(self, *, replace: bool) -> None:
+        if (path := self.home / FILE_NAME).exists() and not replace:
+            raise UsageError(f"{path} exists. Edit it, or pass --force to start it again.")
+
+    def doctor(self) -> Iterator[Finding]:
+        """It sends nothing to the model."""
+        try:
+            settings = self._settings(self.workspace)
+            yield Finding("settings", "ok", "They load. `nava config show` lists them.")
+        except NavaError as error:
+            settings = Settings()
+            yield Finding("settings", "fault", str(error))
+        yield _finding("ledger", self._check_ledger)
+        yield _finding("vault", self._check_vault)
+        if settings.model.name:
+            yield _finding("model", lambda: self._check_model(settings))
+        else:
+            yield Finding("model", "note", "None is set. Run `nava init`.")
+        yield from self._check_sandboxes(settings)
+        if self.home.exists():
+            free_mb = shutil.disk_usage(self.home).free // MB
+            yield Finding(
+                "disk", "ok" if free_mb > LOW_SPACE_MB else "note", f"{free_mb:,} MB free."
+            )
+        if self._kill_switch.engaged():
+            yield Finding("kill switch", "note", "It is on. To turn it off: nava kill --clear")
+
+    def _check_ledger(self) -> str:
+        if gap := self._ledger.gap():
+            raise NavaError(f"It is not whole: {gap}. Run `nava audit verify`.")
+        stored_mb = self._ledger.content.size() / MB
+        return f"{self.home}: {self._ledger.size():,} events, {stored_mb:,.0f} MB of snapshots."
+
+    def _check_vault(self) -> str:
+        return f"{len(self._vault.entries())} secrets. Its key is in {self._vault.key_place()}."
+
+    def _check_model(self, settings: Settings) -> str:
+        with closing(self._model(settings)):
+            return f"{settings.model.name} is set up. It was not called."
+
+    def _check_sandboxes(self, settings: Settings) -> Iterator[Finding]:
+        try:
+            found = dict(survey(self._checked(self.workspace), self._protected, settings.sandbox))
+        except NavaError as error:
+            yield Finding("workspace", "fault", str(error))
+            return
+        wanted = settings.sandbox.kind
+        automatic = (kind for kind, why in found.items() if not why and kind != "docker")
+        used = next(automatic) if wanted == "auto" else wanted
+        for kind, why in found.items():
+            if kind == used == "none":
+                yield Finding("sandbox", "note", _NO_SANDBOX)
+            elif kind == used:
+                yield Finding(kind, "fault" if why else "ok", why or "Commands run in this.")
+            elif kind != "none":
+                yield Finding(kind, "note" if why else "ok", why or "It works too.")
+
+
+def _finding(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, "ok", check())
+    except (NavaError, OSError) as error:
+        return Finding(subject, "fault", str(error))

@@ -1,0 +1,50 @@
+"""Closing what dead processes left open. Each command that acts or lists does this first."""
+
+from contextlib import closing, suppress
+
+from nava.app.wiring import Wiring
+from nava.domain.errors import NavaError
+from nava.domain.files import listed
+from nava.gateway import restore
+from nava.gateway.journal import Journal
+from nava.projections.run import RunState
+from nava.projections.undos import unfinished_undos
+
+
+class Tidying(Wiring):
+    def _finish_undos(self) -> None:
+        """Carry out the rest of each undo or redo whose process died."""
+        for run in unfinished_undos(self._ledger.recorder):
+            try:
+                with self._taken_over(run) as journal:
+                    self._finish_undo(journal)
+            except NavaError as error:
+                self._observer.notice(f"An undo of run {run} is not finished. {error}")
+
+    def _finish_undo(self, journal: Journal) -> None:
+        state = journal.state
+        if (plan := state.history.planned) is None:
+            return
+        self._root_of(state)
+        left = restore.finish(journal, lambda: self._workspace_of(state), self.interrupt, plan)
+        self._observer.notice(
+            f"Finished the interrupted {'redo' if plan.redo else 'undo'} of run {state.id}."
+            + f" Left, since they have changed in the meantime: {listed(left)}." * bool(left)
+        )
+
+    def _close_dead_runs(self) -> None:
+        """Record each one's end, which frees its locks and leases, and purge its containers."""
+        self._finish_undos()
+        for run in self._presence.abandoned():
+            with suppress(NavaError), self._taken_over(run) as journal:
+                journal.commit()
+                self._purge_containers(journal.state)
+
+    def _purge_containers(self, state: RunState) -> None:
+        if any(step.decided and step.decided.facts.sandbox == "docker" for step in state.steps):
+            from nava.adapters.sandbox.docker import Docker
+            from nava.adapters.sandbox.mounts import View
+
+            view, owner = View(self.home, self.home), self._owner(state.id)
+            with closing(Docker(view, (), state.settings.sandbox, self.interrupt, owner)) as docker:
+                docker.purge(owner.__eq__)

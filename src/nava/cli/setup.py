@@ -1,0 +1,97 @@
+"""Getting ready: init, doctor and secret."""
+
+import sys
+
+import click
+
+from nava.app import Nava
+from nava.cli.progress import Progress
+from nava.cli.terminal import interactive, json_option, print_json, say, workspace_option
+from nava.domain.errors import UsageError
+
+MAX_SECRET_BYTES = 1024 * 1024  # The vault's own limit is lower, and its refusal says so.
+_COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
+
+
+@click.command()
+@click.option("--model", metavar="PROVIDER:NAME", help="Skip the questions, and use this model.")
+@click.option("--base-url", metavar="URL", help="Its server.")
+@click.option("--api-key-env", metavar="NAME", help="The variable or secret with its key.")
+@click.option("--force", is_flag=True, help="Replace your settings. The old file is kept beside.")
+def init(model: str | None, base_url: str | None, api_key_env: str | None, force: bool) -> None:
+    """Write your settings, after a few questions."""
+    key, careful = "", False
+    if model is None and interactive():
+        Nava().require_no_settings(replace=force)
+        base_url = click.prompt(
+            "Your OpenAI-compatible server", base_url or "http://127.0.0.1:8080/v1"
+        )
+        model = "compat:" + click.prompt("The model's name there").removeprefix("compat:")
+        key = click.prompt("Its key, if any", "", hide_input=True, show_default=False)
+        careful = click.confirm("Commands are confined and can be undone. Ask for each anyway?")
+    with Nava(model=model, base_url=base_url, api_key_env=api_key_env) as nava:
+        say(f"Wrote {nava.init(ask_for_commands=careful, replace=force)}.")
+        if key:
+            nava.set_secret(api_key_env or "NAVA_API_KEY", key)
+            say("The key is in the vault.")
+    say('Next: nava doctor, then nava run "..."' if model else "Name a model in it.", dim=True)
+
+
+@click.command()
+@workspace_option
+@json_option
+def doctor(workspace: str, as_json: bool) -> int:
+    """Check the settings, the ledger, the vault and the sandboxes."""
+    with Nava(workspace, observer=Progress()) as nava:
+        findings = list(nava.doctor())
+    ok = all(finding.state != "fault" for finding in findings)
+    if as_json:
+        print_json({"ok": ok, "checks": [finding._asdict() for finding in findings]})
+    for subject, state, detail in () if as_json else findings:
+        say(f"{state:<6}{subject:<12}{detail}", fg=_COLOURS[state])
+    return 0 if ok else 1
+
+
+@click.group()
+def secret() -> None:
+    """Keep secrets that a call can borrow, and that the model never sees."""
+
+
+@secret.command("set")
+@click.argument("name")
+@click.option(
+    "--host", "hosts", metavar="HOST", multiple=True, help="Send it only here. Repeatable."
+)
+def set_secret(name: str, hosts: tuple[str, ...]) -> None:
+    """Store a secret. Its value comes from a prompt, or from standard input."""
+    if interactive():
+        value = click.prompt("Its value", hide_input=True, err=True)
+    else:
+        try:
+            value = sys.stdin.buffer.read(MAX_SECRET_BYTES).decode("utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError:
+            raise UsageError("A secret must be UTF-8 text. Store bytes as base64.") from None
+    with Nava() as nava:
+        nava.set_secret(name, value, hosts)
+    say(f"Stored {name}.")
+
+
+@secret.command("list")
+@json_option
+def list_secrets(as_json: bool) -> None:
+    """List the names, and the hosts that each is for."""
+    with Nava() as nava:
+        found = nava.secrets()
+    if as_json:
+        print_json([{"name": name, "hosts": hosts} for name, hosts in found.items()])
+    for name, hosts in () if as_json else found.items():
+        say(f"{name:<30} {', '.join(hosts) or 'any host that you name or allow'}")
+
+
+@secret.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Remove a secret."""
+    with Nava() as nava:
+        nava.remove_secret(name)
+    say(f"Removed {name}.")

@@ -1,0 +1,83 @@
+"""How layers of settings combine. Later wins, except that what restricts adds up."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from nava.domain.settings import Settings
+
+Values = dict[str, Any]
+Key = tuple[str, ...]
+
+_RESTRICTING = {
+    ("policy", "deny"),
+    ("policy", "ask"),
+    ("ceiling",),
+    ("flow", "labels"),
+    ("masking", "filters"),
+}
+_ADDING = {*_RESTRICTING, ("policy", "allow")}
+_STRICT_WHEN_ON = ("enable_deep_audit_gates", "enforce_codebase_isolation")
+
+
+class Layer(NamedTuple):
+    source: str
+    values: Values
+    digest: str = ""  # Of its file's bytes.
+
+
+def dotted(values: Values, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict) and (value or above != ("roles",)):
+            yield from dotted(value, (*above, key))
+        else:
+            yield (*above, key), value
+
+
+def merged(layers: Iterable[Layer], base: Settings | None = None) -> Settings:
+    values = base.model_dump(exclude_defaults=True) if base else {}
+    for layer in layers:
+        for key, value in dotted(layer.values):
+            if key[0] == "profiles":
+                continue
+            section = _section(values, key)
+            if key in _ADDING:
+                known = section.get(key[-1], ())
+                value = (*known, *(each for each in value if each not in known))
+            section[key[-1]] = section.get(key[-1], {}) if value == {} else value
+    return Settings.model_validate(values)
+
+
+def origins(layers: Iterable[Layer]) -> dict[Key, list[str]]:
+    found: dict[Key, list[str]] = {}
+    for layer in layers:
+        for key, _ in dotted(layer.values):
+            found[key] = [*(found.get(key, ()) if key in _ADDING else ()), layer.source]
+    return found
+
+
+def tightening(current: Settings, values: Values) -> tuple[Values, list[str]]:
+    """The values that make `current` stricter, and the names of those that would not."""
+    kept: Values = {}
+    ignored, now = [], dict(dotted(current.model_dump()))
+    for key, value in dotted(values):
+        if _tightens(key, value, now.get(key)):
+            _section(kept, key)[key[-1]] = value
+        elif value not in (now.get(key), ()):
+            ignored.append(".".join(key[:2]))
+    return kept, list(dict.fromkeys(ignored))
+
+
+def _tightens(key: Key, value: Any, current: Any) -> bool:
+    if key == ("flow", "labels"):
+        return all(rule.get("level") != "public" for rule in value)
+    if key[0] == "budget":
+        return current is None or value <= current
+    if key[0] == "security_switches":
+        return bool(value == (key[1] in _STRICT_WHEN_ON))
+    return key in _RESTRICTING
+
+
+def _section(values: Values, key: Key) -> Values:
+    for name in key[:-1]:
+        values = values.setdefault(name, {})
+    return values

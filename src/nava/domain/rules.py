@@ -1,0 +1,120 @@
+"""A run's settings, as answers about one agent and a path or a host.
+
+A path is relative to the workspace, or absolute if it is outside. A folder has a trailing slash.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from nava.domain import hosts
+from nava.domain.globs import matcher
+from nava.domain.labels import INTERNAL, PUBLIC, Label, Level, rank
+from nava.domain.policy import Access, LabelRule, Rule, Scope, names_tool
+from nava.domain.settings import Role, Settings
+
+PathTest = Callable[[str], bool]
+
+
+class Rules:
+    def __init__(self, settings: Settings, role: str, root: str) -> None:
+        self.settings = settings
+        self.role = settings.roles.get(role) or Role()
+        self.scope = Scope(settings.ceiling).narrowed(self.role)
+        self.clearance: Level = min(self.role.clearance, settings.model.clearance, key=rank)
+        self.path_labels = [(r, self._test(r.read)) for r in settings.flow.labels if r.read]
+        rates = (self.role.max_calls_per_minute, settings.budget.max_calls_per_minute)
+        self.calls_per_minute = min(filter(None, rates), default=None)
+        self._root = root
+        self._tests = {
+            (kind, access): [
+                (rule, self._test(getattr(rule, access))) for rule in rules if getattr(rule, access)
+            ]
+            for kind, rules in settings.policy
+            for access in ("read", "write")
+        }
+
+    def _test(self, pattern: str) -> PathTest:
+        """A leading slash could mean the system's root or the workspace's, so it means both."""
+        matches = matcher(pattern)
+        if not pattern.startswith("/"):
+            return lambda path: not path.startswith("/") and matches(path)
+        return lambda path: matches(path) or matches(f"{self._root}/{path}")
+
+    def rule(self, kind: str, access: Access, path: str) -> Rule | None:
+        return next((rule for rule, test in self._tests[kind, access] if test(path)), None)
+
+    def restricts(self, access: Access) -> bool:
+        """If not, no path needs to be asked about."""
+        frozen = access == "write" and not self.settings.security_switches.enable_code_mutation
+        ruled = self._tests["deny", access] or self._tests["ask", access]
+        labelled = self.path_labels or self.clearance == "public"
+        return bool(ruled or frozen or labelled or self.scope.lists(access))
+
+    def refusal(self, path: str, access: Access) -> str:
+        if rule := self.rule("deny", access, path):
+            return f"The rule deny {rule} forbids this."
+        if access == "write" and not self.settings.security_switches.enable_code_mutation:
+            return "The workspace is read-only: security_switches.enable_code_mutation is off."
+        if not self.scope.has_path(self._root, path, access):
+            return f"{path} is beyond what the ceiling and the role let this agent {access}."
+        level = self.label_of(path).level
+        if access == "read" and rank(level) > rank(self.clearance):
+            return f"{path} is {level}, and this agent is cleared for {self.clearance}."
+        return ""
+
+    def on_the_way(self, path: str) -> bool:
+        """Whether it is outside the agent's scope, but holds something that is inside."""
+        has = self.scope.has_path
+        return not has(self._root, path, "read") and has(self._root, f"{path}/", "read")
+
+    def unreadable(self, path: str) -> bool:
+        return bool(self.refusal(path, "read"))
+
+    def unwritable(self, path: str) -> bool:
+        return bool(self.refusal(path, "write"))
+
+    def asks_to_read(self, path: str) -> bool:
+        return self.rule("ask", "read", path) is not None
+
+    def asks_to_write(self, path: str) -> bool:
+        return self.rule("ask", "write", path) is not None
+
+    def closed(self, path: str) -> bool:
+        """To a tool that comes upon the path by itself."""
+        return self.restricts("read") and (self.unreadable(path) or self.asks_to_read(path))
+
+    def hidden_outside(self) -> list[str]:
+        """The absolute paths that rules deny by name, in case a sandbox would show them."""
+        patterns = (rule.read.removesuffix("/**") for rule, _ in self._tests["deny", "read"])
+        return [path for path in patterns if path.startswith("/") and "*" not in path]
+
+    def sensitive(self, path: str) -> bool:
+        """Whether its snapshots are to be encrypted."""
+        return self.restricts("read") and (
+            self.closed(path) or rank(self.label_of(path).level) > rank("internal")
+        )
+
+    def label_of(self, path: str) -> Label:
+        found = [rule for rule, test in self.path_labels if test(path)]
+        return joined(found, path) if found else INTERNAL
+
+    def label_of_tool(self, tool: str) -> Label:
+        return joined((r for r in self.settings.flow.labels if names_tool(r.tool, tool)), tool)
+
+    def clearance_of(self, host: str) -> Level:
+        cleared = self.settings.flow.hosts
+        levels = [cleared[pattern] for pattern in cleared if hosts.covered(host, [pattern])]
+        return min(levels, key=rank) if levels else "internal"
+
+    def allows_host(self, host: str) -> bool:
+        return hosts.covered(host, (rule.host for rule in self.settings.policy.allow if rule.host))
+
+    def switched_off(self, switches: Sequence[str]) -> str | None:
+        state = self.settings.security_switches
+        return next((switch for switch in switches if not getattr(state, switch)), None)
+
+
+def joined(rules: Iterable[LabelRule], source: str) -> Label:
+    label = PUBLIC
+    for rule in rules:
+        label = label.joined(Label(rule.level, "" if rule.trusted else source))
+    return label

@@ -1,0 +1,94 @@
+"""The rules, as the mounts and masks that hold a command to them."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from nava.domain.effects import Effects, Place
+from nava.domain.files import ROOT, is_a, native, within
+from nava.domain.labels import INTERNAL, Label, rank
+from nava.domain.rules import joined
+from nava.domain.sandbox import Confinement
+from nava.domain.secrets import is_secret_file
+from nava.gateway.case import spellings
+
+if TYPE_CHECKING:
+    from nava.gateway.kernel import Kernel
+
+
+class Grants:
+    """What a person agreed to by approving a call's paths."""
+
+    def __init__(self, kernel: "Kernel", places: list[Place]) -> None:
+        rules = kernel.state.rules
+        self.paths = [place.path for place in places]
+        # Agreeing to a folder does not open the guarded paths in it, unless the question said so.
+        self._guarded = [
+            place.path
+            for place in places
+            if place.zone == "runs_later"
+            or any(
+                rules.asks_to_read(path) or rules.asks_to_write(path)
+                for path in spellings(place, folder=True)
+            )
+        ]
+
+    def unrestorable(self, path: str) -> bool:
+        return any(within(path, place) for place in self.paths)
+
+    def guarded(self, path: str) -> bool:
+        path = path.rstrip("/")
+        return any(within(path, place) for place in self._guarded)
+
+
+def confine(
+    kernel: "Kernel", effects: Effects, places: Mapping[str, Place], grants: Grants
+) -> Confinement:
+    workspace, rules = kernel.workspace, kernel.state.rules
+    hidden = [path for path in workspace.channels() if not grants.unrestorable(path)]
+    read_only = [path for path in workspace.unrestorable() if not grants.unrestorable(path)]
+    read_only += [path for path in workspace.own_code() if not grants.guarded(path)]
+    if rules.restricts("read"):
+        hidden += _found(kernel, rules.unreadable) + rules.hidden_outside()
+        hidden += [path for path in _found(kernel, rules.asks_to_read) if not grants.guarded(path)]
+    if not rules.settings.security_switches.enable_code_mutation:
+        read_only.append(ROOT)
+    elif rules.restricts("write"):
+        read_only += _found(kernel, rules.unwritable)
+        read_only += [p for p in _found(kernel, rules.asks_to_write) if not grants.guarded(p)]
+    for rule, test in rules.path_labels:
+        if any(rank(rule.level) > rank(rules.clearance_of(host)) for host in effects.hosts):
+            hidden += _found(kernel, test)
+    unmasked = {place.path for place in places.values() if place.holds_secrets}
+    stand_ins = {}
+    for path in _found(kernel, _is_secret_file):
+        if path in unmasked or any(within(path, folder) for folder in hidden):
+            continue
+        if is_a("uncovered", workspace.entry(path)):
+            hidden.append(path)
+        elif (masked := kernel.stand_in(path)) is not None:
+            stand_ins[path] = masked
+    return Confinement(hidden, read_only, grants.paths, stand_ins, effects.hosts)
+
+
+def label_in_reach(kernel: "Kernel", confinement: Confinement) -> Label:
+    """Nobody knows what a command read, so it carries the label of all that it could have."""
+    label = INTERNAL
+    for rule, test in kernel.state.rules.path_labels:
+        for path in _found(kernel, test):
+            if not any(within(path, folder) for folder in confinement.hidden):
+                label = label.joined(joined([rule], path))
+                break
+    return label
+
+
+def _is_secret_file(path: str) -> bool:
+    return not path.endswith("/") and is_secret_file(path)
+
+
+def _found(kernel: "Kernel", matches: Callable[[str], bool]) -> list[str]:
+    """With the target of each link that matches, since a mount cannot cover a link."""
+    workspace = kernel.workspace
+    found = workspace.find(matches)
+    links = (native(path) for path in found if is_a("link", workspace.entry(path)))
+    targets = (workspace.locate(link, writing=False) for link in links)
+    return found + [target.path for target in targets if target.zone == "workspace"]

@@ -1,0 +1,47 @@
+"""Information flow: nothing is read above a clearance, or sent down to a lower one.
+
+Work that stays on this machine is never asked about because of a label.
+"""
+
+import re
+
+from nava.domain.labels import rank
+from nava.gateway.case import Case, Objections
+
+
+def flow(case: Case) -> Objections:
+    rules, label = case.state.rules, case.state.label
+    if rank(level := rules.label_of_tool(case.tool).level) > rank(rules.clearance):
+        yield "deny", f"Its results are {level}, and this agent is cleared for {rules.clearance}."
+    for host in case.effects.hosts:
+        if rank(label.level) > rank(cleared := rules.clearance_of(host)):
+            yield (
+                "deny",
+                f"This agent has read {label.level} content, and {host} is cleared only for "
+                f"{cleared} (flow.hosts).",
+            )
+        elif label.untrusted and not case.known(host) and not _follows_a_link(case, host):
+            yield (
+                "ask",
+                f"The agent has read {label.untrusted}, which may have told it to do this, and "
+                f"you did not name {host}.",
+            )
+
+
+def model_clearance(case: Case) -> Objections:
+    """A run can go on with another model."""
+    level, cleared = case.state.label.level, case.state.settings.model.clearance
+    if rank(level) > rank(cleared):
+        yield "deny", f"The conversation is {level}, and the model is cleared for {cleared}."
+
+
+def _follows_a_link(case: Case, host: str) -> bool:
+    """An address that the host itself gave out, unchanged, tells it nothing but the choice."""
+    if not case.effects.url or case.effects.secrets:
+        return False
+    link = re.compile(re.escape(case.effects.url) + r"(?![^\s)>\]\"'#])")
+    return any(
+        link.search(step.receipt.output)
+        for step in case.state.steps
+        if step.receipt and step.started and step.effects.url and host in step.effects.hosts
+    )

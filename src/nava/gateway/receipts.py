@@ -1,0 +1,114 @@
+"""A call's result, as the ledger and the model get it: masked, cut to size and labelled."""
+
+from typing import Any
+
+from nava.domain import events as e
+from nava.domain.conversation import ToolCall
+from nava.domain.effects import Outcome
+from nava.domain.files import is_a, listed
+from nava.domain.labels import INTERNAL, PUBLIC, Label
+from nava.domain.untrusted import wrap
+from nava.gateway.admission import Admission, output_limit
+from nava.gateway.case import spellings
+from nava.gateway.confinement import label_in_reach
+from nava.gateway.journal import Journal
+from nava.gateway.kernel import Kernel
+from nava.projections.step import Step
+
+NOT_STARTED = "This call was not started, because the run was stopped. Send it again if needed."
+
+
+def issue(call: Admission) -> None:
+    places, output = call.facts.places, call.output
+    unsettled = _damage(call) if output.failed else ""
+    refused = [contact.host for contact in call.contacts if not contact.allowed]
+    hint = refused and f"\n[It was kept from {listed(refused)}. To ask, name them in `network`.]"
+    _finish(
+        call.kernel,
+        call.step,
+        "failed" if output.failed else "done",
+        output.text + (hint or ""),
+        _label(call),
+        saw={places[path].path: name for path, name in output.saw.items()},
+        changes=call.changes,
+        taken_back=call.taken_back,
+        contacts=call.contacts,
+        waited=output.waited,
+        unsettled=unsettled,
+        compensation=_compensation(call) if unsettled else None,
+    )
+
+
+def refuse(kernel: Kernel, step: Step, reason: str) -> None:
+    _finish(kernel, step, "denied", f"Refused: {reason}", PUBLIC)
+
+
+def not_started(journal: Journal, step: Step) -> None:
+    journal.stage(e.CallFinished(step=step.number, outcome="not_started", output=NOT_STARTED))
+
+
+def _finish(
+    kernel: Kernel, step: Step, outcome: Outcome, text: str, label: Label, **more: Any
+) -> None:
+    text = kernel.masker.mask(text.encode(errors="replace").decode())
+    full_output, limit = "", output_limit(kernel)
+    if len(text) > limit:
+        full_output = kernel.journal.content.put(text.encode())
+        head, tail = text[: limit // 3], text[-(limit - limit // 3) :]
+        line, lines = head.count("\n") + 1, text.count("\n") + 1
+        text = (
+            f"{head}\n[{len(text) - limit} characters are cut here, from line {line} of {lines}. "
+            f'To read them: file_read(path="output:{step.number}", offset={line})]\n{tail}'
+        )
+    if label.untrusted:  # Cleaning can join the pieces of a key, so it is masked again.
+        text = kernel.masker.mask(wrap(text, label.untrusted))
+    kernel.journal.stage(
+        e.CallFinished(
+            step=step.number,
+            outcome=outcome,
+            output=text,
+            full_output=full_output,
+            label=label,
+            **more,
+        )
+    )
+    if not step.compensates and (warning := kernel.state.repeats.warning):
+        kernel.journal.stage(e.AgentTold(text=warning))
+
+
+def _label(call: Admission) -> Label:
+    effects, rules, label = call.effects, call.kernel.state.rules, call.label
+    if rules.settings.flow.labels:
+        label = label.joined(rules.label_of_tool(call.step.call.tool))
+        for place in call.facts.places.values():
+            for path in spellings(place, folder=False):
+                label = label.joined(rules.label_of(path))
+    elif call.facts.places:
+        label = label.joined(INTERNAL)
+    source = effects.url or ", ".join(effects.hosts)
+    if effects.command:
+        label = label.joined(label_in_reach(call.kernel, call.confinement))
+        # No mask is sure to have caught what a command made of a real secret.
+        if effects.secrets or any(place.holds_secrets for place in call.facts.places.values()):
+            source = source or f"the output of step {call.step.number}, which had real secrets"
+    return label.joined(Label("public", source)) if source else label
+
+
+def _damage(call: Admission) -> str:
+    """What a failed call may have left behind that no rollback or undo can mend."""
+    lost = [
+        change.path
+        for change in call.changes
+        if is_a("uncovered", change.before) and call.grants.unrestorable(change.path)
+    ]
+    reasons = call.step.unseen + [f"changed {listed(lost)} with no snapshot"] * bool(lost)
+    return f"It failed, and it {' and '.join(reasons)}, which cannot be undone." * bool(reasons)
+
+
+def _compensation(call: Admission) -> ToolCall | None:
+    try:
+        tool = call.tool.compensation()
+    except Exception:  # Then it goes to a person.
+        return None
+    name = f"compensation_{call.step.number}"
+    return ToolCall(id=name, tool=tool.name, arguments=tool.model_dump_json()) if tool else None

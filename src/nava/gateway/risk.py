@@ -1,0 +1,125 @@
+"""Risk: a sum of points, each with its reason. High risk asks, and critical risk never runs."""
+
+from collections.abc import Iterator
+
+from nava.domain import hosts
+from nava.domain.effects import unseen_effects
+from nava.domain.labels import rank
+from nava.domain.reports import CRITICAL, HIGH, Factor, Risk
+from nava.domain.secrets import has_key_shape
+from nava.domain.shell import parse
+from nava.gateway.case import Case, Objections
+
+_POWERS = {
+    "hide": "hide the paths that are closed to it",
+    "guard": "keep guarded paths in the workspace read-only",
+    "stand_in": "mask secret files",
+    "proxy": "hold it to the hosts that it names",
+}
+
+
+def risk(case: Case) -> Objections:
+    found = factors(case)
+    for factor in found:
+        if factor.points >= CRITICAL:
+            yield "deny", f"{factor.reason} That is a critical risk, which no approval lifts."
+    for factor in found:
+        if factor.points >= HIGH and not factor.excused:
+            yield "ask", factor.reason
+
+
+def assess(case: Case) -> Risk:
+    """However many lesser reasons add up, only a critical one makes a call critical."""
+    found = factors(case)
+    score = sum(factor.points for factor in found)
+    critical = any(factor.points >= CRITICAL for factor in found)
+    return Risk(score if critical else min(score, CRITICAL - 1), tuple(found))
+
+
+def factors(case: Case) -> list[Factor]:
+    """Those under HIGH never add up to it, so a confined, covered change is at most medium."""
+    return [factor for find in (_paths, _command, _sending, _credentials) for factor in find(case)]
+
+
+def _paths(case: Case) -> Iterator[Factor]:
+    effects = case.effects
+    if effects.writes and not effects.command:
+        yield Factor(10, "It changes files.")
+    for given, place in case.facts.places.items():
+        name = given if given == place.path else f"{given} (which is {place.path})"
+        if place.zone == "protected":
+            why = f"{name} holds keys or NAVA's own data, and is closed to every tool."
+            yield Factor(CRITICAL, why)
+        elif place.zone == "outside":
+            why = f"{name} is outside the workspace, so changes there cannot be undone."
+            yield Factor(HIGH, why)
+        elif place.zone == "uncovered":
+            allowed = not effects.command and case.state.rules.rule("allow", "write", place.path)
+            why = f"{name} has no full snapshot, so changes to it cannot be undone."
+            yield Factor(HIGH, why, excused=bool(allowed))
+        elif place.zone == "runs_later":
+            yield Factor(HIGH, f"{name} is run or obeyed later, outside any sandbox.")
+
+
+def _command(case: Case) -> Iterator[Factor]:
+    if not (command := case.effects.command):
+        return
+    facts, workspace, (home, data) = case.facts, case.state.started.workspace, case.facts.homes
+    yield Factor(20, "It runs a command, which can change any file in the workspace.")
+    if facts.sandbox is None:
+        yield Factor(
+            HIGH,
+            "There is no sandbox here (see `nava doctor`), so the command can do all that you can. "
+            "Only its changes in the workspace can be undone.",
+        )
+        from_home = [f"{start}{data.removeprefix(home)}" for start in ("~", "HOME", "HOME}")]
+        if any(name in command for name in (data, *from_home, "NAVA_HOME")):
+            yield Factor(CRITICAL, "It names the folder of NAVA's ledger and keys.")
+    for power in facts.lacks:
+        yield Factor(HIGH, f"The sandbox here, {facts.sandbox}, cannot {_POWERS[power]}.")
+    if workspace != home and parse(command).wipes(home, workspace):
+        yield Factor(CRITICAL, "It would wipe the home folder, which no snapshot covers.")
+    if published := parse(command).publishes():
+        why = f"It runs {published}, which cannot be undone."
+        yield Factor(HIGH, why, excused=case.allowed_by_rule)
+
+
+def _sending(case: Case) -> Iterator[Factor]:
+    effects, state = case.effects, case.state
+    if effects.irreversible:
+        why = f"It {effects.irreversible}, which cannot be undone."
+        yield Factor(HIGH, why, excused=case.allowed_by_rule)
+    for step in state.in_doubt if unseen_effects(effects, case.facts) else ():
+        if step.call.tool == case.tool:
+            yield Factor(HIGH, f"Step {step.number} may have done this already.")
+    if not effects.hosts:
+        return
+    where = ", ".join(effects.hosts)
+    if effects.command:
+        allowed = case.allowed_by_rule or all(map(state.rules.allows_host, effects.hosts))
+        why = f"It can send anything that it reads to {where}, which cannot be undone."
+        yield Factor(HIGH, why, excused=allowed)
+    else:
+        yield Factor(20, f"It sends a request to {where}.")
+        for host in filter(hosts.is_local, effects.hosts):
+            why = f"{host} is on this machine or its private network."
+            yield Factor(HIGH, why, excused=case.known(host))
+    if state.label.untrusted:
+        yield Factor(10, f"The agent has read untrusted content, from {state.label.untrusted}.")
+    if rank(state.label.level) > rank("internal"):
+        yield Factor(5, f"The agent has read {state.label.level} content.")
+
+
+def _credentials(case: Case) -> Iterator[Factor]:
+    effects, files = case.effects, case.secret_files
+    if held := ", ".join([*effects.secrets, *files]):
+        to_allowed = bool(effects.hosts) and all(map(case.state.rules.allows_host, effects.hosts))
+        allowed = case.allowed_by_rule if effects.command else to_allowed
+        yield Factor(HIGH, f"It gets the real value of {held}.", excused=allowed)
+    for host in effects.hosts:
+        for name, scope in case.facts.secrets.items():
+            if scope and not hosts.covered(host, scope):
+                yield Factor(CRITICAL, f"{name} is only for {', '.join(scope)}, and not {host}.")
+        secret = held or case.state.label.level == "secret"
+        if (secret or has_key_shape(effects.command + effects.url)) and not case.known(host):
+            yield Factor(CRITICAL, f"It could send secrets to {host}, which the user never named.")
