@@ -1,10 +1,21 @@
-"""An HTTP client's connection, held so that another thread can cut it."""
+"""An HTTP connection: which proxy it takes, and how another thread can cut it."""
 
 import socket
 from contextlib import AbstractContextManager, suppress
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
 
 from nava.domain.interrupt import Interrupt
+
+
+def proxy_for(url: httpx2.URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.raw_host.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 class Line:

@@ -10,7 +10,7 @@ import httpx2
 from pydantic_core import from_json
 
 from nava import __version__
-from nava.adapters.line import Line
+from nava.adapters.line import Line, proxy_for
 from nava.adapters.models.chat_wire import ReplyBuilder, Requests
 from nava.domain.conversation import Prompt, Reply, Usage
 from nava.domain.errors import ModelError, UsageError
@@ -44,15 +44,19 @@ class CompatModel:
             base = httpx2.URL(base_url)
             path = base.path.rstrip("/").removesuffix("/chat/completions")
             self._url = base.copy_with(path=f"{path}/chat/completions")
-            self._client = httpx2.Client(headers=headers)
+            # No client, since cookies and redirects are not wanted. Plain http needs no certificates.
+            proxy = proxy_for(self._url)
+            plain = self._url.scheme == "http" and not proxy
+            self._transport = httpx2.HTTPTransport(verify=not plain, proxy=proxy)
         except (httpx2.InvalidURL, ValueError, ImportError) as error:
             raise UsageError(f"Cannot use the address {base_url}: {error}") from error
         self._where = str(self._url.copy_with(query=None))
+        self._headers = httpx2.Headers(headers)
         self._requests = Requests(name)
         self._reached = False
 
     def close(self) -> None:
-        self._client.close()
+        self._transport.close()
 
     def reply(
         self, prompt: Prompt, on_text: Callable[[str], None], timeout_s: float
@@ -66,20 +70,18 @@ class CompatModel:
         return builder.reply(len(prompt.messages)), builder.usage(len(body))
 
     def _exchange(self, body: bytes, builder: ReplyBuilder, timeout_s: float) -> None:
-        timeout = httpx2.Timeout(min(timeout_s, SILENCE_S), connect=min(timeout_s, CONNECT_S))
-        deadline = time.monotonic() + timeout_s
+        silence_s, deadline = min(timeout_s, SILENCE_S), time.monotonic() + timeout_s
+        timeouts = {"connect": min(timeout_s, CONNECT_S), "read": silence_s, "write": silence_s}
+        extensions = {"timeout": timeouts, "trace": self._line.trace}
+        request = httpx2.Request(
+            "POST", self._url, headers=self._headers, content=body, extensions=extensions
+        )
         try:
-            request = self._client.build_request(
-                "POST",
-                self._url,
-                content=body,
-                timeout=timeout,
-                extensions={"trace": self._line.trace},
-            )
             with (
                 self._line.cuttable(),
-                closing(self._client.send(request, stream=True)) as response,
+                closing(self._transport.handle_request(request)) as response,
             ):
+                response.request = request
                 self._reached = True
                 response.stream = _Until(response.stream, deadline)
                 self._receive(response, builder)

@@ -2,7 +2,6 @@
 
 import ipaddress
 import socket
-from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
@@ -27,14 +26,6 @@ def checked(url: str) -> httpx2.URL:
 
 def destination_of(url: httpx2.URL) -> str:
     return destination(url.netloc.decode("ascii"))
-
-
-def proxy_for(url: httpx2.URL) -> str | None:
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.raw_host.decode()):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def hosts_to_try(url: httpx2.URL, *, private: bool, proxied: bool) -> list[str]:

@@ -10,7 +10,8 @@ from typing import Any
 import httpx2
 
 from nava import __version__
-from nava.adapters.web.addresses import checked, destination_of, hosts_to_try, proxy_for
+from nava.adapters.line import proxy_for
+from nava.adapters.web.addresses import checked, destination_of, hosts_to_try
 from nava.adapters.web.content import kind_of, text_of
 from nava.adapters.web.errand import Errand
 from nava.domain.errors import ToolError

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from nava.adapters.workspace import capture, restore, trees
 from nava.adapters.workspace.index import Index, matched
+from nava.adapters.workspace.places import Places
 from nava.adapters.workspace.zones import Zones
 from nava.domain import git
 from nava.domain.effects import Place, Zone
@@ -67,13 +68,10 @@ class LocalWorkspace:
         self._name = portable(root.as_posix())
         self._store = store
         self._limits = limits
-        self._protected = tuple(f"{path}/" for path in zones.protected)
-        self._own_code = self._inside(zones.own_code)
-        self._obeyed = tuple(f"{path}/" for path in self._inside(zones.obeyed) + self._own_code)
+        self._places = Places(root, zones)
         self._finds: dict[Callable[[str], bool], set[str]] = {}
         self._notice = notice
-        self._skipped = set(self._inside(zones.protected))
-        self._index = Index(str(root), store, self._skipped)
+        self._index = Index(str(root), store, self._places.protected)
         self._index.entering = self._entering
         if sensitive:
             self._index.is_secret = lambda path: is_secret_file(path) or sensitive(path)
@@ -168,35 +166,17 @@ class LocalWorkspace:
 
     # Paths
 
-    def _relative(self, absolute: str) -> str:
-        return absolute[len(self._name) :].lstrip("/") or ROOT
-
-    def _inside(self, paths: Iterable[str]) -> list[str]:
-        return [self._relative(path) for path in paths if within(path, self._name)]
-
     def own_code(self) -> Sequence[str]:
-        return self._own_code
+        return self._places.own_code
 
     def runs_later(self, path: str) -> bool:
-        if f"{path}/".startswith(self._obeyed) or ROOT in self._own_code:
-            return True
-        # A link in place of the folder above one would bring in other files under its name.
-        link = is_a("link", self.entry(path))
-        return link and any(obeyed.startswith(f"{path}/") for obeyed in self._obeyed)
+        return self._places.obeyed(path, link=is_a("link", self.entry(path)))
 
     def protects(self, path: str) -> bool:
-        return path.rstrip("/") in self._skipped
+        return path.rstrip("/") in self._places.protected
 
     def locate(self, path: str, *, writing: bool) -> Place:
-        given = os.path.join(self.root, os.path.expanduser(path))
-        real = portable(os.path.realpath(given).replace(os.sep, "/"))
-        if f"{real}/".startswith(self._protected):
-            return Place(path=real, zone="protected")
-        if not within(real, self._name):
-            return Place(path=real, zone="outside")
-        relative, spelled = self._relative(real), portable(os.path.normpath(given))
-        alias = self._relative(spelled) if spelled != real and within(spelled, self._name) else ""
-        return Place(path=relative, zone=self._zone(relative, writing), alias=alias)
+        return self._places.locate(path, lambda inside: self._zone(inside, writing))
 
     def _zone(self, path: str, writing: bool) -> Zone:
         if writing and (git.is_control(path, self.entry) or self.runs_later(path)):
