@@ -44,7 +44,7 @@ class CompatModel:
             base = httpx2.URL(base_url)
             path = base.path.rstrip("/").removesuffix("/chat/completions")
             self._url = base.copy_with(path=f"{path}/chat/completions")
-            # No client, since cookies and redirects are not wanted. Plain http needs no certificates.
+            # No client: cookies and redirects are not wanted. Plain http needs no certificates.
             proxy = proxy_for(self._url)
             plain = self._url.scheme == "http" and not proxy
             self._transport = httpx2.HTTPTransport(verify=not plain, proxy=proxy)

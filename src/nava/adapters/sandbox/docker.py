@@ -15,6 +15,7 @@ from nava.adapters.sandbox.docker_engine import (
     seems_present,
 )
 from nava.adapters.sandbox.docker_mounts import Bind, Binds, DockerMounts
+from nava.adapters.sandbox.host import UNATTENDED
 from nava.adapters.sandbox.mounts import View
 from nava.domain.errors import ToolError
 from nava.domain.files import within
@@ -26,17 +27,7 @@ __all__ = ["Docker", "problem", "seems_present"]
 
 OWNER_LABEL = "nava.owner"
 MAX_PIDS = 1024
-_ENV = {
-    "HOME": "/tmp",
-    "TMPDIR": "/tmp",
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "GIT_EDITOR": "true",
-    "GIT_TERMINAL_PROMPT": "0",
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONUNBUFFERED": "1",
-}
+_ENV = UNATTENDED | {"HOME": "/tmp", "TMPDIR": "/tmp"}
 
 
 class Docker:

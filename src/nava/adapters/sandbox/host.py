@@ -21,7 +21,7 @@ _PASSED = re.compile(
     r"CC|CXX|LD_LIBRARY_PATH|PKG_CONFIG_PATH|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL)|"
     + "|".join(_TOOLCHAIN_VARIABLES)
 )
-_UNATTENDED = {
+UNATTENDED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
     "PAGER": "cat",
@@ -50,7 +50,7 @@ def environment(root: Path, also: Sequence[str], seen_as: Path | None = None) ->
     for own in ("venv", ".venv"):
         if (root / own / "pyvenv.cfg").is_file():
             path = f"{(seen_as or root) / own / 'bin'}{os.pathsep}{path}"
-    return _UNATTENDED | env | {"PATH": path}
+    return UNATTENDED | env | {"PATH": path}
 
 
 def scratch_variables(tmp: str) -> dict[str, str]:
