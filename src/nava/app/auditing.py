@@ -1,19 +1,28 @@
 """The ledger itself."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from nava.app.wiring import StrPath, Wiring
+from nava.app.tidying import Tidying
+from nava.app.wiring import StrPath
+from nava.app.witnessing import Witnessing
 from nava.domain.errors import LedgerError, UsageError
 from nava.domain.events import Record
-from nava.domain.reports import Fault, Verification
+from nava.domain.reports import Erasure, Fault, Verification
+from nava.ledger import merkle, proof
 from nava.ledger.envelope import unseal
-from nava.ledger.verify import verify
+from nava.ledger.ledger import Ledger
+from nava.ledger.note import Checkpoint
+from nava.ledger.verify import Progress, verify
+from nava.replay.collect import erase
 
 MAX_CHECKPOINT_BYTES = 64 * 1024
 
 
-class Auditing(Wiring):
-    def verify(self, checkpoint: StrPath | None = None) -> Verification:
+class Auditing(Tidying, Witnessing):
+    def verify(
+        self, checkpoint: StrPath | None = None, progress: Progress = lambda *_: None
+    ) -> Verification:
         """With `checkpoint`, the ledger must also extend the signed note in that file."""
         try:
             note = None if checkpoint is None else _read_note(checkpoint)
@@ -24,13 +33,13 @@ class Auditing(Wiring):
             return Verification(0, "", () if note is None else (missing,))
         try:
             ledger = self._ledger
-            witnessed = {} if note is None else {str(checkpoint): ledger.verifier.open(note)}
+            witnessed = {} if note is None else {str(checkpoint): _opened(ledger, note)}
         except LedgerError as error:
             return Verification(0, "", (Fault(None, str(error)),))
         except ValueError as error:
             return Verification(0, "", (Fault(None, f"{checkpoint} does not fit: {error}"),))
         with self._reading_content():
-            return verify(ledger, witnessed)
+            return verify(ledger, witnessed, progress=progress)
 
     def log(self, run: str | None = None) -> Iterator[tuple[Record, bytes]]:
         """Each event, with the exact bytes of its envelope."""
@@ -38,12 +47,46 @@ class Auditing(Wiring):
             yield unseal(envelope, payload), line
 
     def checkpoint(self) -> str:
+        """With the cosignature of each witness in the settings."""
+        self._require_whole()
+        return self._cosigned(self._ledger.verifier.note(*self._ledger.head())).decode()
+
+    def prove(self, position: int) -> bytes:
+        """That an event is under the latest checkpoint, as a C2SP tlog-proof."""
+        self._require_whole()
+        if not 0 <= position < (size := self._ledger.size()):
+            raise UsageError(f"The ledger has positions 0 to {size - 1}, so no {position}.")
+        return proof.encode(self._proof(position, size))
+
+    def _proof(self, position: int, size: int) -> proof.Proof:
+        hashes = merkle.prove_inclusion(self._ledger.recorder.stored_hash, position, size)
+        return proof.Proof(position, hashes, self._cosigned(self._ledger.note_at(size)))
+
+    def _require_whole(self) -> None:
         if gap := self._ledger.gap():
             raise LedgerError(f"The ledger is not whole: {gap}. Run `nava audit verify`.")
-        return self._ledger.verifier.note(*self._ledger.head()).decode()
 
     def verifier_key(self) -> str:
+        self._ledger.head()  # For the key in force.
         return str(self._ledger.verifier)
+
+    def verifier_keys(self) -> list[str]:
+        """Oldest first."""
+        return list(map(str, self._ledger.verifiers()))
+
+    def rotate_key(self) -> str:
+        with self._alone():
+            self._ledger.rotate_key()
+        return self.verifier_key()
+
+    def erase(self, run: str, by: str) -> Erasure:
+        """For good. If it is cut short, asking again finishes it."""
+        run = self.resolve(run)
+        with self._alone():
+            shared_with = erase(self._ledger, run, by)
+            for name in ("listings.db", "listings.db-journal"):
+                (self.home / name).unlink(missing_ok=True)
+        return Erasure(run, shared_with)
 
     def accept_restore(self) -> str | None:
         """Go on from a restored database. Gives the gap that was recorded, if there was one."""
@@ -60,3 +103,14 @@ class Auditing(Wiring):
 def _read_note(path: StrPath) -> bytes:
     with open(path, "rb") as file:
         return file.read(MAX_CHECKPOINT_BYTES)
+
+
+def _opened(ledger: Ledger, note: bytes) -> Checkpoint:
+    """It may be from before a change of key."""
+    try:
+        return ledger.verifier.open(note)
+    except ValueError:
+        for key in ledger.verifiers():
+            with suppress(ValueError):
+                return key.open(note)
+        raise

@@ -1,6 +1,7 @@
 """Closing what dead processes left open. Each command that acts or lists does this first."""
 
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 
 from nava.app.wiring import Wiring
 from nava.domain.errors import NavaError
@@ -39,6 +40,15 @@ class Tidying(Wiring):
             with suppress(NavaError), self._taken_over(run) as journal:
                 journal.commit()
                 self._purge_containers(journal.state)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """For what deletes or replaces. No other process is at work, or starts, while it lasts."""
+        self._close_dead_runs()
+        with self._presence.alone() as live:
+            if live:
+                raise NavaError(f"The ledger is in use, by {listed(live)}. Try again afterwards.")
+            yield
 
     def _purge_containers(self, state: RunState) -> None:
         if any(step.decided and step.decided.facts.sandbox == "docker" for step in state.steps):

@@ -1,6 +1,7 @@
 """Going back over a run: undo, redo, replay, and freeing what they need."""
 
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,10 @@ from nava.replay.fork import require_step
 from nava.replay.replay import replay
 
 KEPT_SHARE = 0.5  # Of the store's cap, which gc leaves in use.
+
+
+def adjuster(config: StrPath | None) -> Callable[[Settings], Settings] | None:
+    return partial(merged, [read_layer(Path(config))]) if config else None
 
 
 class Travelling(Reading):
@@ -74,7 +79,7 @@ class Travelling(Reading):
         With `execute`, its tools also run again for real, in a scratch copy of its starting files.
         """
         records = list(self._ledger.records(self.resolve(run)))
-        adjust = partial(merged, [read_layer(Path(config))]) if config else None
+        adjust = adjuster(config)
         result = replay(records, self._tools, adjust)
         if not execute:
             return result
@@ -114,8 +119,5 @@ class Travelling(Reading):
         """
         cap_mb = self._settings(self.workspace).snapshots.max_store_mb
         keep_bytes = (cap_mb * KEPT_SHARE if keep_mb is None else keep_mb) * MB
-        self._close_dead_runs()
-        with self._presence.alone() as live:
-            if live:
-                raise NavaError(f"The store is in use, by {listed(live)}. Try again afterwards.")
+        with self._alone():
             return collect(self._ledger, keep_bytes, spare_latest=keep_mb is None, dry_run=dry_run)

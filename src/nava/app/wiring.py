@@ -220,7 +220,7 @@ class Wiring:
         )
 
     def _owner(self, run: str) -> str:
-        return f"{self._ledger.verifier.key_id.hex()}/{run}"
+        return f"{self._ledger.verifier.name.rpartition('/')[2]}/{run}"
 
     @contextmanager
     def _kernel(

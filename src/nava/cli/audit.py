@@ -1,12 +1,16 @@
 """nava audit: the ledger itself."""
 
+import shlex
 import sys
+from typing import get_args
 
 import click
 
 from nava.app import Nava
+from nava.app.exporting import Format
+from nava.cli.terminal import interactive
 from nava.cli.progress import event_json
-from nava.cli.terminal import counted, json_option, one_line, print_json, say
+from nava.cli.terminal import counted, json_option, one_line, person, print_json, progress_bar, say
 from nava.domain.reports import Verification
 
 
@@ -17,20 +21,38 @@ def audit() -> None:
 
 @audit.command()
 @click.option("--checkpoint", metavar="FILE", help="A checkpoint that was kept elsewhere.")
+@click.option("--bundle", metavar="FILE", help="Check this bundle, and not the ledger.")
+@click.option("--key", metavar="VERIFIER_KEY", help="Who must have signed the bundle.")
+@click.option("--witness", "witnesses", metavar="KEY", multiple=True, help="Who must have cosigned it.")
 @json_option
-def verify(checkpoint: str | None, as_json: bool) -> int:
+def verify(
+    checkpoint: str | None, bundle: str | None, key: str | None, witnesses: tuple[str, ...], as_json: bool
+) -> int:
     """Check every event, the tree, the signature and the stored content."""
+    if (checkpoint if bundle is not None else key) is not None or (witnesses and bundle is None):
+        raise click.UsageError("--key and --witness go with --bundle, and --checkpoint does not.")
+    more: dict[str, object] = {}
     with Nava() as nava:
-        result = nava.verify(checkpoint)
+        if bundle is None:
+            result = nava.verify(checkpoint, progress_bar())
+        else:
+            result, run, sealed, signer, with_content = nava.verify_bundle(bundle, key, witnesses)
+            more = {"run_id": run, "sealed": sealed, "signer": signer, "content": with_content}
+            more["signer_checked"] = result.ok and key is not None
     if as_json:
         faults = [fault._asdict() for fault in result.faults]
-        print_json({"ok": result.ok, **result._asdict(), "faults": faults})
+        print_json({"ok": result.ok, **result._asdict(), "faults": faults, **more})
     else:
-        print_verification(result)
+        print_verification(result, "ledger" if bundle is None else "bundle")
+    if bundle is not None and result.ok:
+        whole = f"Run {run} is whole as of {sealed}." + " Its content was left out." * (not with_content)
+        say(whole, err=as_json)
+        unchecked = f"The signer is unchecked: anyone could have made this. Pass --key. It is {signer}"
+        say(f"Signed by {signer}" if key else unchecked, fg=None if key else "yellow", err=as_json)
     return 0 if result.ok else 1
 
 
-def print_verification(result: Verification) -> None:
+def print_verification(result: Verification, what: str = "ledger") -> None:
     if result.ok and not result.events:
         say(
             "There is no ledger here yet, so nothing was verified. Is NAVA_HOME right?", fg="yellow"
@@ -39,7 +61,7 @@ def print_verification(result: Verification) -> None:
     if result.ok:
         say(f"Verified {counted(result.events, 'event')}. Root: {result.root}", fg="green")
         return
-    say(f"The ledger fails verification, with {counted(len(result.faults), 'fault')}:", fg="red")
+    say(f"The {what} fails verification, with {counted(len(result.faults), 'fault')}:", fg="red")
     for position, reason in result.faults:
         say(f"  {reason}" if position is None else f"  position {position}: {reason}")
 
@@ -75,15 +97,80 @@ def checkpoint(as_json: bool) -> None:
 
 
 @audit.command()
+@click.option("--all", "every", is_flag=True, help="Earlier keys too, oldest first.")
 @json_option
-def key(as_json: bool) -> None:
+def key(every: bool, as_json: bool) -> None:
     """Print the public key that checks this ledger's checkpoints."""
     with Nava() as nava:
-        verifier = nava.verifier_key()
+        keys = nava.verifier_keys() if every else [nava.verifier_key()]
+    if as_json:
+        print_json({"key": keys[-1], "earlier": keys[:-1]} if every else {"key": keys[-1]})
+    else:
+        say("\n".join(keys))
+
+
+@audit.command("rotate-key")
+@json_option
+def rotate_key(as_json: bool) -> None:
+    """Sign with a new key from now on, and delete the old one. Prints the new verifier key."""
+    with Nava() as nava:
+        verifier = nava.rotate_key()
     if as_json:
         print_json({"key": verifier})
     else:
         say(verifier)
+
+
+@audit.command()
+@click.argument("position", type=int)
+@json_option
+def prove(position: int, as_json: bool) -> None:
+    """Print a C2SP tlog-proof that an event is under the latest checkpoint."""
+    with Nava() as nava:
+        proof = nava.prove(position)
+    if as_json:
+        print_json({"position": position, "proof": proof.decode()})
+    else:
+        click.echo(proof, nl=False)
+
+
+@audit.command()
+@click.argument("run")
+@click.option("-o", "--output", metavar="FILE", required=True, help="Where to write it.")
+@click.option("--format", type=click.Choice(get_args(Format)), default="bundle", show_default=True)
+@click.option("--no-content", is_flag=True, help="A bundle with only what happened when.")
+@json_option
+def export(run: str, output: str, format: Format, no_content: bool, as_json: bool) -> None:
+    """Write a run as a bundle that a stranger can check, a web page, or a trace."""
+    with Nava() as nava:
+        run, verifier = nava.export(run, output, format, content=not no_content), nava.verifier_key()
+    if as_json:
+        print_json({"run_id": run, "path": output, "format": format, "key": verifier})
+        return
+    say(f"Wrote run {run} to {output}.")
+    if format == "bundle":
+        say(f"To check it: nava audit verify --bundle {shlex.quote(output)} --key {verifier}")
+
+
+@audit.command()
+@click.option("--run", metavar="RUN", required=True)
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_option
+def erase(run: str, yes: bool, as_json: bool) -> None:
+    """Delete all that a run said, saw and changed, for good. The ledger still verifies."""
+    with Nava() as nava:
+        run = nava.resolve(run)
+        if not yes and not interactive():
+            raise click.UsageError("Erasure cannot be undone. With no terminal, pass --yes.")
+        if not yes:
+            click.confirm(f"Erase run {run}? It can then never be undone or shown.", abort=True, err=True)
+        erasure = nava.erase(run, person())
+    if as_json:
+        print_json({"run_id": run, "shared_with": erasure.shared_with})
+        return
+    say(f"Erased run {run}.")
+    if erasure.shared_with:
+        say(f"These runs still hold some of the same content: {', '.join(erasure.shared_with)}", fg="yellow")
 
 
 @audit.command("accept-restore")

@@ -15,6 +15,7 @@ MODULES = {
     "policy": ("policy", "tools", "config", "trust"),
     "setup": ("init", "doctor", "secret"),
     "audit": ("audit",),
+    "evals": ("eval",),
     "demo": ("demo",),
 }
 

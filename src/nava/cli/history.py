@@ -1,5 +1,6 @@
 """Commands that read past runs: runs, show, diff, replay and rebuild."""
 
+import os
 import sys
 from contextlib import nullcontext
 from datetime import datetime
@@ -160,25 +161,34 @@ def print_diff(nava: Nava, run: str) -> None:
 @run_argument
 @click.option("--config", metavar="FILE", help="Judge the run with these settings added.")
 @click.option("--execute", is_flag=True, help="Also run its tools again, in a scratch copy.")
+@click.option("--bundle", metavar="FILE", help="Replay the run in this bundle.")
 @json_option
-def replay(run: str, config: str | None, execute: bool, as_json: bool) -> int:
+def replay(run: str, config: str | None, execute: bool, bundle: str | None, as_json: bool) -> int:
     """Run a run's decisions again over its record, with no network and no effect."""
+    bundle = run if bundle is None and not run.isalnum() and os.path.isfile(run) else bundle
+    if bundle is not None and execute:
+        raise click.UsageError("A bundle does not hold the starting files, so it cannot --execute.")
     with Nava() as nava, signals_to(nava.interrupt) if execute else nullcontext():
-        result = nava.replay(run, config, execute=execute)
+        if bundle is None:
+            result = nava.replay(run, config, execute=execute)
+        else:
+            result = nava.replay_bundle(bundle, config)
     if as_json:
-        print_json(
-            {
-                "identical": result.identical,
-                "steps": result.steps,
-                "divergence": result.divergence and result.divergence._asdict(),
-                "divergences": [found._asdict() for found in result.divergences],
-                "files": result.files and [found._asdict() for found in result.files],
-                "notes": result.notes,
-            }
-        )
+        print_json(replay_json(result))
     else:
         print_replay(result)
     return 0 if result.identical else 1
+
+
+def replay_json(result: Replay) -> dict[str, Any]:
+    return {
+        "identical": result.identical,
+        "steps": result.steps,
+        "divergence": result.divergence and result.divergence._asdict(),
+        "divergences": [found._asdict() for found in result.divergences],
+        "files": result.files and [found._asdict() for found in result.files],
+        "notes": result.notes,
+    }
 
 
 def print_replay(result: Replay) -> None:

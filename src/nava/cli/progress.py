@@ -17,7 +17,9 @@ SHOWN_LINES = 4
 
 def event_json(record: e.Record) -> dict[str, Any]:
     name, version = record.event.kind
-    data = record.event.model_dump(mode="json")
+    data: dict[str, Any] | None = record.event.model_dump(mode="json")
+    if isinstance(record.event, e.Blank):
+        name, data = record.event.was, None
     place = {"position": record.position, "run": record.run, "agent": record.agent}
     return {**place, "time": record.time, "type": name, "version": version, "data": data}
 

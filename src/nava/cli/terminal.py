@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -66,6 +67,18 @@ def say(text: str = "", **style: Any) -> None:
 
 def warn(text: str, **style: Any) -> None:
     click.secho(safe(text), err=True, **style)
+
+
+def progress_bar() -> Callable[[str, int, int], None]:
+    """Shown at a terminal, once the work has gone on for a second."""
+    start = time.monotonic()
+
+    def show(what: str, done: int, total: int) -> None:
+        if sys.stderr.isatty() and time.monotonic() - start > 1:
+            bar = f"Checking {what} [{'#' * (30 * done // total):<30}] {done:,} of {total:,}"
+            click.echo(f"\r{bar if done < total else '':<78}\r", err=True, nl=False)
+
+    return show
 
 
 def print_json(document: object) -> None:

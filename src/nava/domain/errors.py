@@ -15,6 +15,10 @@ class LedgerError(NavaError):
     """The ledger cannot be read, written or trusted."""
 
 
+class Erased(NavaError):
+    """The run that was asked for has been erased."""
+
+
 class ToolError(NavaError):
     """A tool cannot do what it was asked. The model reads the message."""
 

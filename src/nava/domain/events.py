@@ -52,6 +52,22 @@ class RestoreAccepted(Event, name="ledger.restore_accepted"):
     lost_checkpoint: str
 
 
+class KeyRetired(Event, name="key.retired"):
+    """The last that the old key signs. It vouches for the new one."""
+
+    successor: str
+
+
+class KeyAdopted(Event, name="key.adopted"):
+    verifier_key: str
+
+
+class Blank(Event, name="erased"):
+    """Never stored. It is what a reader gets for an event whose payload was erased."""
+
+    was: str
+
+
 # What a person decides outside any run
 
 
@@ -123,6 +139,19 @@ class RunHalted(Event, name="run.halted"):
     status: Status
     reason: str
     lost_track: bool = False  # Files may have changed in ways that were not recorded.
+
+
+class RunSealed(Event, name="run.sealed"):
+    """Made for a bundle. Its envelope gives the count of the run's events and the last one's hash."""
+
+    with_content: bool
+    listing: str  # The digest of the list of the bundle's attachments.
+
+
+class RunErased(Event, name="run.erased"):
+    """The payloads of all the run's earlier events are gone, and so is its content."""
+
+    by: str
 
 
 class AgentReminded(Event, name="agent.reminded"):

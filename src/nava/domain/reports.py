@@ -104,6 +104,19 @@ class Verification(NamedTuple):
         return not self.faults
 
 
+class BundleCheck(NamedTuple):
+    verification: Verification
+    run: str = ""
+    sealed: str = ""  # When, by the signer's clock.
+    signer: str = ""
+    with_content: bool = False
+
+
+class Erasure(NamedTuple):
+    run: str
+    shared_with: list[str]  # The runs that still hold some of the same content.
+
+
 class Obstacle(NamedTuple):
     path: str
     reason: str

@@ -117,6 +117,12 @@ class Content:
     def has(self, name: str) -> bool:
         return self._find(bytes.fromhex(name)) is not None
 
+    def is_secret(self, name: str) -> bool:
+        if (row := self._find(bytes.fromhex(name))) is None:
+            return False
+        with self._open(row) as source:
+            return source.read(1) == SEALED
+
     def get(self, name: str) -> bytes:
         return b"".join(self.stream(name))
 

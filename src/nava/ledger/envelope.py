@@ -1,6 +1,7 @@
 """An event's two stored halves: the envelope that is signed, and the payload that can be erased."""
 
 import os
+from binascii import a2b_hex
 from typing import NamedTuple, TypedDict
 
 from blake3 import blake3
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from nava.domain.errors import LedgerError
-from nava.domain.events import CATALOGUE, Event, Record
+from nava.domain.events import CATALOGUE, Blank, Event, Record
 from nava.ledger.note import encode64
 
 SALT_BYTES = 32
@@ -33,7 +34,7 @@ class Link(NamedTuple):
     previous: str = ""
 
     def after(self, leaf: bytes) -> "Link":
-        return Link(self.number + 1, encode64(leaf))
+        return tuple.__new__(Link, (self.number + 1, encode64(leaf)))  # Thrice as fast as Link().
 
 
 def seal(record: Record, link: Link) -> tuple[bytes, bytes]:
@@ -56,12 +57,15 @@ def seal(record: Record, link: Link) -> tuple[bytes, bytes]:
 
 def digest(payload: bytes) -> str:
     """Keyed by the payload's salt, so that nobody can confirm a guess of an erased payload."""
-    salt = bytes.fromhex(payload[: 2 * SALT_BYTES].decode())
+    salt = a2b_hex(payload[: 2 * SALT_BYTES])
     return encode64(blake3(payload[2 * SALT_BYTES :], key=salt).digest())
 
 
-def open_envelope(line: bytes, payload: bytes, position: int, run: str, link: Link) -> Envelope:
-    """Parse an envelope. Raises ValueError, with the reason, unless it fits all that is given."""
+def open_envelope(line: bytes, payload: bytes | None, position: int, run: str, link: Link) -> Envelope:
+    """Parse an envelope. Raises ValueError, with the reason, unless it fits all that is given.
+
+    With no payload, the caller has to know that it may be absent.
+    """
     try:
         envelope: Envelope = from_json(line)
         place = (envelope["position"], envelope["run"])
@@ -76,7 +80,7 @@ def open_envelope(line: bytes, payload: bytes, position: int, run: str, link: Li
     if not follows:
         raise ValueError("the envelope does not follow the previous event of its run")
     try:
-        intact = digest(payload) == claimed
+        intact = payload is None or digest(payload) == claimed
     except ValueError:
         intact = False
     if not intact:
@@ -84,7 +88,10 @@ def open_envelope(line: bytes, payload: bytes, position: int, run: str, link: Li
     return envelope
 
 
-def unseal(envelope: Envelope, payload: bytes) -> Record:
+def unseal(envelope: Envelope, payload: bytes | None) -> Record:
+    place = envelope["position"], envelope["run"], envelope["agent"], envelope["time"]
+    if payload is None:
+        return Record(*place, Blank(was=envelope["type"]))
     try:
         event_type: type[Event] = CATALOGUE[envelope["type"], envelope["version"]]
         event = event_type.model_validate_json(payload[2 * SALT_BYTES :])
@@ -93,4 +100,4 @@ def unseal(envelope: Envelope, payload: bytes) -> Record:
             f"Event {envelope['position']} ({envelope['type']}, version {envelope['version']}) "
             "is unknown to this NAVA. If `nava audit verify` finds no damage, upgrade NAVA."
         ) from error
-    return Record(envelope["position"], envelope["run"], envelope["agent"], envelope["time"], event)
+    return Record(*place, event)

@@ -6,11 +6,12 @@ from pathlib import Path
 from blake3 import blake3
 
 from nava.domain.errors import LedgerError
-from nava.ledger.disk import write_whole
+from nava.ledger.disk import sync_folder, write_whole
 from nava.ledger.merkle import EMPTY_ROOT
 from nava.ledger.note import Checkpoint, Signer, Verifier
 
 KEY_FILE = "signing.key"
+NEXT_KEY_FILE = "next.key"
 ANCHOR_FILE = "checkpoint"
 LOCAL_KEY_FILE = "local.key"
 
@@ -25,13 +26,33 @@ def create_key(folder: Path) -> None:
     write_whole(folder / KEY_FILE, signer.private_text().encode())
 
 
-def load_key(folder: Path) -> Signer:
+def prepare_key(folder: Path, name: str) -> Signer:
+    signer = Signer(name, os.urandom(32))
+    write_whole(folder / NEXT_KEY_FILE, signer.private_text().encode())
+    return signer
+
+
+def next_key(folder: Path) -> Signer | None:
+    return load_key(folder, NEXT_KEY_FILE) if (folder / NEXT_KEY_FILE).exists() else None
+
+
+def settle_next_key(folder: Path, note: bytes | None) -> None:
+    """With a checkpoint that it has signed, it replaces the old key. With none, it is dropped."""
+    if note:
+        write_whole(folder / ANCHOR_FILE, note)
+        (folder / NEXT_KEY_FILE).replace(folder / KEY_FILE)
+        sync_folder(folder)
+    else:
+        (folder / NEXT_KEY_FILE).unlink()
+
+
+def load_key(folder: Path, name: str = KEY_FILE) -> Signer:
     try:
-        return Signer.parse((folder / KEY_FILE).read_text())
+        return Signer.parse((folder / name).read_text())
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is damaged"
         raise LedgerError(
-            f"Cannot read the signing key {folder / KEY_FILE}: {cause}. Restore the keys folder "
+            f"Cannot read the signing key {folder / name}: {cause}. Restore the keys folder "
             "from a backup, or set NAVA_HOME to a new folder to start another ledger."
         ) from error
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from nava.domain import events as e
 from nava.domain.errors import LedgerError
@@ -11,7 +12,7 @@ from nava.ledger.content import Content
 
 # Inside a JSON string these quotes would be escaped, so no text can pass for a name.
 _NAMED = re.compile(rb'(\["file",\d+,|\["folder",\d+,|"tree":|_output":)"([0-9a-f]{64})"')
-_NAMING = {
+NAMING = {
     event.kind[0]
     for event in (
         e.CallFinished,
@@ -19,8 +20,20 @@ _NAMING = {
         e.WorkspaceCaptured,
         e.WorkspaceChanged,
         e.UndoPlanned,
+        e.SnapshotsFreed,
     )
 }
+
+
+class Mention(NamedTuple):
+    position: int
+    run: str
+    names: list[tuple[bytes, bytes]]  # Each with its role. None at all: the run was freed.
+
+
+def mention(position: int, run: str, kind: str, payload: bytes | None) -> Mention | None:
+    names = _NAMED.findall(payload or b"")
+    return Mention(position, run, names) if names or kind == e.SnapshotsFreed.kind[0] else None
 
 
 class NamedContent:
@@ -30,10 +43,11 @@ class NamedContent:
         self._outputs: list[Fault] = []
         self._snapshots: dict[str, list[Fault]] = defaultdict(list)
 
-    def check(self, position: int, run: str, kind: str, payload: bytes) -> None:
-        if kind == e.SnapshotsFreed.kind[0]:
+    def check(self, mentioned: Mention) -> None:
+        position, run, names = mentioned
+        if not names:
             self._snapshots.pop(run, None)
-        elif kind in _NAMING and (found := self._first_missing(payload)):
+        elif found := self._first_missing(names):
             faults = self._outputs if found[0] == b'_output":' else self._snapshots[run]
             faults.append(Fault(position, f"the content {found[1]} that it needs is missing"))
 
@@ -42,8 +56,8 @@ class NamedContent:
         for faults in self._snapshots.values():
             yield from faults
 
-    def _first_missing(self, payload: bytes) -> tuple[bytes, str] | None:
-        pending, entered = _NAMED.findall(payload), set()
+    def _first_missing(self, pending: list[tuple[bytes, bytes]]) -> tuple[bytes, str] | None:
+        entered = set()
         for role, raw in pending:
             name = raw.decode()
             if not self._content.has(name):

@@ -1,6 +1,8 @@
 """Checkpoints as C2SP signed notes, with Ed25519 keys."""
 
-from base64 import b64decode, b64encode
+from base64 import b64decode
+from binascii import b2a_base64
+from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple, Self
 
@@ -16,7 +18,7 @@ class Checkpoint(NamedTuple):
 
 
 def encode64(data: bytes) -> str:
-    return b64encode(data).decode()
+    return b2a_base64(data, newline=False).decode()
 
 
 class Verifier:
@@ -26,6 +28,15 @@ class Verifier:
         self.name = name
         self._key = VerifyKey(public_key)
         self.key_id = sha256(name.encode() + b"\n" + ED25519 + public_key).digest()[:4]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read what `str` gives. Raises ValueError for anything else."""
+        name, _, key = (*text.strip().split("+", 2), "", "")[:3]
+        with suppress(ValueError, CryptoError):
+            if str(verifier := cls(name, b64decode(key, validate=True)[1:])) == text.strip():
+                return verifier
+        raise ValueError("it is not a verifier key, such as `nava audit key` prints")
 
     def __str__(self) -> str:
         return f"{self.name}+{self.key_id.hex()}+{encode64(ED25519 + bytes(self._key))}"

@@ -46,7 +46,7 @@ class Commit(NamedTuple):
     payloads: bytes
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(
         path, timeout=LOCK_TIMEOUT_S, isolation_level=None, check_same_thread=False
     )
@@ -67,7 +67,7 @@ class Recorder(SQLiteAggregateRecorder):
         self._reading = threading.Lock()
         with self.explained():
             # Not from the library's pool, whose transactions read before they take the lock.
-            self._reader, self._writer = _connect(path), _connect(path)
+            self._reader, self._writer = connect(path), connect(path)
 
     def close(self) -> None:
         self._reader.close()
@@ -124,23 +124,20 @@ class Recorder(SQLiteAggregateRecorder):
             if self._writer.in_transaction:
                 cursor.execute("ROLLBACK")
 
-    @contextmanager
-    def frozen(self) -> Iterator[sqlite3.Connection]:
-        """A view of the database that later commits do not change."""
-        with self.explained():
-            connection = _connect(self.path)
-            try:
-                connection.execute("BEGIN")
-                yield connection
-            finally:
-                connection.close()
-
     def query(self, statement: str, *parameters: object) -> list[Any]:
         try:
             with self._reading:
                 return self._reader.execute(statement, parameters).fetchall()
         except sqlite3.Error as error:
             raise self._explain(error) from error
+
+    def scrub(self) -> None:
+        """Leave nothing that was deleted in a free page, or in the write-ahead log."""
+        with self.explained():
+            self._writer.execute("VACUUM")
+            busy, _, _ = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if busy:
+            raise LedgerError("Another process is reading the ledger. Give the command again.")
 
     def insert_commit(self, cursor: Cursor, commit: Commit, events: Sequence[StoredEvent]) -> None:
         self._insert_events(cursor, events)
@@ -160,8 +157,10 @@ class Recorder(SQLiteAggregateRecorder):
         return self.query(statement, offset + 1, HASH_BYTES, size)[0][0] or b""
 
 
-def unpack(packed: bytes, count: int, decompressor: ZstdDecompressor) -> list[bytes]:
+def unpack(packed: bytes | None, count: int, decompressor: ZstdDecompressor) -> Sequence[bytes | None]:
     """A commit's payloads. What is damaged comes back empty, and so fails its digest."""
+    if packed is None:
+        return [None] * count
     try:
         payloads = decompressor.decompress(packed).split(b"\n")
     except (ZstdError, TypeError, MemoryError):

@@ -2,28 +2,37 @@
 
 1. Each event matches its stored leaf hash, its place, its run's chain and its payload.
 2. The stored tree is the tree of those leaves.
-3. The root of that tree is signed.
+3. The root of that tree is signed, by a key that each earlier one led to.
 4. The tree extends the anchor, and any checkpoint that was kept elsewhere.
 5. All content that events name is stored, unless it was freed, and has the hash that names it.
 """
 
-import sqlite3
+import os
+import pickle
+import subprocess
+import sys
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
-from itertools import islice
-
-from zstandard import ZstdDecompressor
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from itertools import islice, pairwise
 
 from nava.domain.errors import LedgerError
+from nava.domain.events import KeyAdopted, KeyRetired, LedgerCreated
 from nava.domain.reports import Fault, Verification
-from nava.ledger import merkle
-from nava.ledger.envelope import Link, open_envelope
+from nava.ledger import merkle, stretch
+from nava.ledger.envelope import Link
 from nava.ledger.ledger import Ledger
 from nava.ledger.named_content import NamedContent
-from nava.ledger.note import Checkpoint, encode64
-from nava.ledger.recorder import STREAM, unpack
+from nava.ledger.note import Checkpoint, Verifier, encode64
+from nava.ledger.stretch import MAX_FAULTS, Checked, Stretch
 
-MAX_FAULTS = 100
+STRETCH_EVENTS = 10_000
+STRETCHES_PER_PROCESS = 5  # Fewer are checked before another process has started.
+MAX_PROCESSES = 4
+PAGE_ROWS = 2000
+
+Progress = Callable[[str, int, int], None]
+"""Is told what is being checked, how much is done, and how much there is."""
 
 
 def verify(
@@ -31,6 +40,8 @@ def verify(
     witnessed: Mapping[str, Checkpoint] | None = None,
     *,
     against_anchor: bool = True,
+    progress: Progress = lambda *_: None,
+    stretch_events: int = STRETCH_EVENTS,
 ) -> Verification:
     """`witnessed` holds checkpoints that the ledger must extend, by where they came from."""
     bounds, faults = dict(witnessed or {}), []
@@ -39,18 +50,17 @@ def verify(
             bounds[str(ledger.anchor.path)] = ledger.anchor.read()
         except (OSError, ValueError) as error:
             faults.append(Fault(None, f"{ledger.anchor.path} cannot be read: {error}"))
-    tree, named = merkle.Frontier(), NamedContent(ledger.content)
+    tree = merkle.Frontier()
     try:
-        with ledger.recorder.frozen() as database:
-            for found in (
-                _check_events(database, tree, named),
-                _check_signature(ledger, database, tree),
-                _check_bounds(ledger, tree, bounds),
-                named.faults(),
-                _check_content(ledger, database),
-            ):
-                if len(faults) < MAX_FAULTS:
-                    faults.extend(islice(found, MAX_FAULTS - len(faults)))
+        for found in (
+            _check_events(ledger, tree, progress, stretch_events),
+            _check_signature(ledger, tree),
+            _check_keys(ledger, faults),
+            _check_bounds(ledger, tree, bounds),
+            _check_content(ledger, progress),
+        ):
+            if len(faults) < MAX_FAULTS:
+                faults.extend(islice(found, MAX_FAULTS - len(faults)))
     except LedgerError as error:
         faults.append(Fault(tree.size, str(error)))
     faults.sort(key=lambda fault: (fault.position is None, fault.position))
@@ -58,73 +68,98 @@ def verify(
 
 
 def _check_events(
-    database: sqlite3.Connection, tree: merkle.Frontier, named: NamedContent
+    ledger: Ledger, tree: merkle.Frontier, progress: Progress, stretch_events: int
 ) -> Iterator[Fault]:
-    events = database.execute(
-        "SELECT originator_version, CAST(topic AS BLOB), ifnull(CAST(state AS BLOB), x'') "
-        "FROM stored_events WHERE originator_id = ? AND originator_version >= 0 "
-        "AND typeof(originator_version) = 'integer' ORDER BY originator_version",
-        (STREAM,),
-    )
-    commits = database.execute(
-        "SELECT size, first, run, CAST(hashes AS BLOB), payloads FROM commits ORDER BY size"
-    )
-    decompressor = ZstdDecompressor()
+    """Joins the stretches, and leaves in `tree` as much as could be checked."""
+    query = ledger.recorder.query
+    [(size, rows)] = query("SELECT ifnull(max(size), 0), (SELECT count(*) FROM stored_events) FROM commits")
+    ends, statement = [0], "SELECT size FROM commits WHERE size >= ? LIMIT 1"
+    while ends[-1] < size:
+        ends.append(query(statement, min(ends[-1] + stretch_events, size))[0][0])
+    stored = ledger.recorder.stored_hash
+    stretches = [Stretch(a, b, merkle.frontier(stored, a).peaks) for a, b in pairwise(ends)]
     links: dict[str, Link] = {}
-    event, seen = next(events, None), 0
-    for size, first, run, hashes, packed in commits:
-        expected = merkle.stored_count(size) - merkle.stored_count(tree.size)
-        if first != tree.size or len(hashes) != expected * merkle.HASH_BYTES:
-            yield Fault(tree.size, "the commit that holds this event is missing or was changed")
+    blank: dict[str, int] = {}
+    named = NamedContent(ledger.content)
+    for each, checked in zip(stretches, _checked(ledger, stretches), strict=True):
+        yield from checked.faults
+        if each.peaks != tree.peaks:
+            yield Fault(each.start, "the stored tree was changed")
+        for run, (position, link) in checked.first_links.items():
+            if link != links.get(run, Link()):
+                yield Fault(position, "the envelope does not follow the previous event of its run")
+        links |= checked.last_links
+        blank = {run: at for run, at in (checked.blank | blank).items() if run not in checked.erased}
+        for mentioned in checked.mentions:
+            named.check(mentioned)
+        tree.size, tree.peaks, rows = checked.tree.size, checked.tree.peaks, rows - checked.rows
+        if tree.size != each.end:
             return
-        link, offset = links.get(run) or Link(), 0
-        for position, payload in enumerate(unpack(packed, size - first, decompressor), first):
-            # The tree grows from the stored leaves, so that one fault does not hide the next.
-            leaf = hashes[offset : offset + merkle.HASH_BYTES]
-            stored = tree.add(leaf)
-            if not hashes.startswith(stored, offset):
-                yield Fault(position, "the stored tree was changed")
-            offset += len(stored)
-            if event is None or event[0] != position:
-                yield Fault(position, "the event is missing")
-            else:
-                _, topic, line = event
-                try:
-                    envelope = open_envelope(line, payload, position, run, link)
-                    if merkle.leaf_hash(line) != leaf or topic != envelope["type"].encode():
-                        yield Fault(position, "the event was changed")
-                    named.check(position, run, envelope["type"], payload)
-                except (ValueError, AttributeError) as error:
-                    yield Fault(position, str(error))
-                event, seen = next(events, None), seen + 1
-            link = link.after(leaf)
-        links[run] = link
-    if event is not None:
-        yield Fault(event[0], "the event is under no signed checkpoint")
-    elif database.execute("SELECT count(*) FROM stored_events").fetchone()[0] != seen:
-        yield Fault(None, "stored_events holds rows that are no part of the ledger")
+        progress("events", tree.size, size)
+    for position in blank.values():
+        yield Fault(position, "the payload is missing, and no event says that it was erased")
+    yield from named.faults()
+    if rows:
+        yield Fault(size, "stored_events holds rows that are under no signed checkpoint")
 
 
-def _check_signature(
-    ledger: Ledger, database: sqlite3.Connection, tree: merkle.Frontier
-) -> Iterator[Fault]:
-    def commit_of(position: int) -> tuple[int, int, bytes]:
-        statement = (
-            "SELECT first, size, CAST(signature AS BLOB) FROM commits WHERE size > ? LIMIT 1"
-        )
-        row: tuple[int, int, bytes] = database.execute(statement, (position,)).fetchone()
-        return row
+def _checked(ledger: Ledger, stretches: list[Stretch]) -> Iterator[Checked]:
+    """In order. This process takes its turn with the others."""
+    path = ledger.recorder.path
+    worthwhile = len(stretches) // STRETCHES_PER_PROCESS
+    processes = max(1, min(worthwhile, os.cpu_count() or 1, MAX_PROCESSES))
+    with ExitStack() as stack:
+        outputs = []
+        for turn in range(1, processes):
+            command = [sys.executable, "-P", "-m", stretch.__name__]
+            pipe = subprocess.PIPE
+            helper = stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe))
+            stack.callback(helper.kill)
+            if helper.stdin and helper.stdout:
+                helper.stdin.write(pickle.dumps((path, stretches[turn::processes])))
+                helper.stdin.close()
+                outputs.append(helper.stdout)
+        for number, each in enumerate(stretches):
+            turn = number % processes
+            try:
+                yield pickle.load(outputs[turn - 1]) if turn else stretch.check(path, each)
+            except EOFError:
+                raise OSError("A helper process of the check ended early.") from None
 
-    def unsigned(position: int) -> bool:
-        _, size, signature = commit_of(position)
-        root = merkle.frontier(ledger.recorder.stored_hash, size).root()
-        return not ledger.verifier.signed(Checkpoint(size, root), signature)
 
-    head = Checkpoint(tree.size, tree.root())
-    if tree.size and not ledger.verifier.signed(head, commit_of(tree.size - 1)[2]):
-        # Every commit was signed, so the first one that fails shows where history was rewritten.
-        first, size, _ = commit_of(bisect_left(range(tree.size - 1), True, key=unsigned))
-        yield Fault(first, f"events {first} to {size - 1} do not match their signature")
+def _signs(ledger: Ledger, key: Verifier, position: int) -> bool:
+    """Whether the key signed the commit that holds this position."""
+    statement = "SELECT size, CAST(signature AS BLOB) FROM commits WHERE size > ? LIMIT 1"
+    [(size, signature)] = ledger.recorder.query(statement, position)
+    root = merkle.frontier(ledger.recorder.stored_hash, size).root()
+    return key.signed(Checkpoint(size, root), signature)
+
+
+def _check_signature(ledger: Ledger, tree: merkle.Frontier) -> Iterator[Fault]:
+    if not tree.size or _signs(ledger, ledger.verifier, tree.size - 1):
+        return
+    # Every commit was signed, so the first one that fails shows where history was rewritten.
+    statement = "SELECT ifnull(max(originator_version), 0) FROM stored_events WHERE topic = ?"
+    [(since,)] = ledger.recorder.query(statement, KeyAdopted.kind[0])
+    unsigned = bisect_left(
+        range(tree.size - 1), True, since, key=lambda at: not _signs(ledger, ledger.verifier, at)
+    )
+    statement = "SELECT first, size FROM commits WHERE size > ? LIMIT 1"
+    [(first, size)] = ledger.recorder.query(statement, min(unsigned, tree.size - 1))
+    yield Fault(first, f"events {first} to {size - 1} do not match their signature")
+
+
+def _check_keys(ledger: Ledger, faults: list[Fault]) -> Iterator[Fault]:
+    key = None
+    for position, _, _, _, event in () if faults else ledger.records(""):
+        if isinstance(event, LedgerCreated):
+            key = Verifier.parse(event.verifier_key)
+        elif isinstance(event, KeyRetired):
+            if key is None or not _signs(ledger, key, position):
+                yield Fault(position, "the change of key was not signed by the key before")
+            key = Verifier.parse(event.successor)
+    if key and str(key) != str(ledger.verifier):
+        yield Fault(None, f"the ledger's key is {key}, and not the one in the keys folder")
 
 
 def _check_bounds(
@@ -143,10 +178,14 @@ def _check_bounds(
             yield Fault(bound.size - 1, f"the events up to here are not those signed in {source}")
 
 
-def _check_content(ledger: Ledger, database: sqlite3.Connection) -> Iterator[Fault]:
-    for (name,) in database.execute("SELECT lower(hex(name)) FROM content ORDER BY rowid"):
-        try:
-            for _ in ledger.content.stream(name):
-                pass
-        except LedgerError as error:
-            yield Fault(None, str(error))
+def _check_content(ledger: Ledger, progress: Progress) -> Iterator[Fault]:
+    [(last,)] = ledger.recorder.query("SELECT ifnull(max(rowid), 0) FROM content")
+    statement = "SELECT lower(hex(name)) FROM content WHERE rowid > ? AND rowid <= ?"
+    for done in range(0, last, PAGE_ROWS):
+        for (name,) in ledger.recorder.query(statement, done, done + PAGE_ROWS):
+            try:
+                for _ in ledger.content.stream(name):
+                    pass
+            except LedgerError as error:
+                yield Fault(None, str(error))
+        progress("content", min(done + PAGE_ROWS, last), last)

@@ -87,7 +87,8 @@ class Listings:
             return
         for run in self._ledger.runs_since(position, head.size):
             connection.execute(runs.delete().where(runs.c.id == run))
-            connection.execute(runs.insert(), _row(self._ledger.records(run)))
+            if not self._ledger.is_erased(run):
+                connection.execute(runs.insert(), _row(self._ledger.records(run)))
         connection.execute(progress.delete())
         connection.execute(progress.insert(), {"version": VERSION, **head._asdict()})
 

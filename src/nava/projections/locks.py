@@ -58,4 +58,5 @@ _FOLDS: dict[type[e.Event], Callable[[Cursor, str, Any], None]] = {
     e.UndoFinished: _release,
     e.RunEnded: _release_all,
     e.RunHalted: _release_all,
+    e.RunErased: _release_all,
 }

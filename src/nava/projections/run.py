@@ -5,7 +5,7 @@ from typing import Any
 
 from nava.domain import events as e
 from nava.domain.conversation import Message, ToolCall, ToolResult, UserText, for_another_model
-from nava.domain.errors import LedgerError
+from nava.domain.errors import Erased, LedgerError
 from nava.domain.files import Change
 from nava.domain.reports import Summary
 from nava.domain.rules import Rules
@@ -19,6 +19,8 @@ from nava.projections.step import Step
 
 class RunState:
     def __init__(self, first: e.Record | None) -> None:
+        if first and isinstance(first.event, e.Blank):
+            raise Erased(f"Run {first.run} was erased. Only its envelopes remain, in the log.")
         if first is None or not isinstance(started := first.event, e.RunStarted):
             raise LedgerError("The run's first event is missing. Run `nava audit verify`.")
         self.id = first.run

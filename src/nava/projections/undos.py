@@ -10,7 +10,7 @@ class UnfinishedUndos:
     def apply(self, cursor: Cursor, record: e.Record) -> None:
         if type(record.event) is e.UndoPlanned:
             cursor.execute("INSERT INTO undos VALUES (?)", (record.run,))
-        elif type(record.event) is e.UndoFinished:
+        elif type(record.event) in (e.UndoFinished, e.RunErased):
             cursor.execute("DELETE FROM undos WHERE run = ?", (record.run,))
 
 

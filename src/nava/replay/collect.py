@@ -1,11 +1,14 @@
-"""Freeing the oldest snapshots."""
+"""Deleting content: the oldest snapshots, or all of one run."""
 
 from nava.domain.events import SnapshotsFreed
+from nava.domain.files import content_name
 from nava.domain.reports import Collection
 from nava.ledger import sweep
 from nava.ledger.ledger import Ledger
 from nava.projections import references
-from nava.projections.run import fold
+from nava.projections.run import RunState, fold
+
+_HOLD_NOTHING = {content_name(b""), content_name(b"{}"), content_name(b"{}") + "/"}
 
 
 def collect(ledger: Ledger, keep_bytes: float, *, spare_latest: bool, dry_run: bool) -> Collection:
@@ -33,6 +36,32 @@ def collect(ledger: Ledger, keep_bytes: float, *, spare_latest: bool, dry_run: b
         ledger.append(run, "", [SnapshotsFreed()], settle=run == freed[-1])
     sweep.sweep(ledger, kept)
     return Collection(freed, before, ledger.content.size())
+
+
+def erase(ledger: Ledger, run: str, by: str) -> list[str]:
+    """Gives the runs that still hold some of its content. No other process may be at work."""
+    ledger.content.close()
+    own = set() if ledger.is_erased(run) else _needs(ledger, fold(ledger.records(run)), set())
+    kept: set[str] = set()
+    elsewhere: set[str] = set()  # Of runs that share nothing with it, so not worth a second look.
+    sharing = []
+    for other in ledger.runs_by_last_event():
+        if other != run:
+            state = fold(ledger.records(other))
+            needed = _needs(ledger, state, elsewhere)
+            forked = state.started.forked_from and state.started.forked_from.run == run
+            sharing += [other] * bool(forked or needed & (own - _HOLD_NOTHING))
+            kept |= needed
+            elsewhere |= set() if needed & own else needed
+    if not ledger.is_erased(run):
+        ledger.erase_payloads(run, by)
+    sweep.sweep(ledger, kept)
+    ledger.recorder.scrub()
+    return sharing
+
+
+def _needs(ledger: Ledger, state: RunState, known: set[str]) -> set[str]:
+    return references.outputs(state) | references.snapshots(state, ledger.content, known)
 
 
 def _weight(names: set[str], lengths: dict[str, int]) -> int:

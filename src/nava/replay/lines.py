@@ -20,12 +20,17 @@ class Hunk(NamedTuple):
 
 def read_text(entry: Entry, content: ContentStore) -> bytes | None:
     """None for a file that is binary or too large."""
+    data = read_up_to(content, entry.content, MAX_TEXT_BYTES)
+    return None if data is None or b"\0" in data else data
+
+
+def read_up_to(content: ContentStore, name: str, limit: int) -> bytes | None:
     data = bytearray()
-    for chunk in content.stream(entry.content):
+    for chunk in content.stream(name):
         data += chunk
-        if len(data) > MAX_TEXT_BYTES:
+        if len(data) > limit:
             return None
-    return None if b"\0" in data else bytes(data)
+    return bytes(data)
 
 
 def split(data: bytes) -> list[bytes]:

@@ -1,0 +1,57 @@
+"""Runs as regression tests, kept in the workspace."""
+
+import re
+from pathlib import Path
+
+from nava.adapters.settings_files import FILE_NAME, chosen_layers, read_layer, standing_layers
+from nava.app.running import Running
+from nava.domain.errors import UsageError
+from nava.domain.layers import merged
+from nava.domain.reports import Replay
+from nava.domain.secrets import Masker
+from nava.projections.run import RunState, fold
+from nava.replay import evals
+from nava.tools import NEED_DOCKER
+
+FOLDER = "nava-evals"
+MAX_BYTES = 256 * 1024 * 1024
+
+
+class Evaluating(Running):
+    def save_eval(self, run: str, name: str) -> Path:
+        path, records = self._eval_path(name), list(self._ledger.records(self.resolve(run)))
+        if fold(records).status == "running":
+            raise UsageError("That run has not ended. Save it afterwards, or resume it first.")
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(evals.dump(records))
+        return path
+
+    def evals(self) -> list[str]:
+        return sorted(path.stem for path in (self.workspace / FOLDER).glob("*.jsonl"))
+
+    def check_eval(self, name: str) -> Replay:
+        """It needs no ledger, model or network, and has no effect."""
+        path = self._eval_path(name)
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                raise ValueError(f"it is over {MAX_BYTES:,} bytes")
+            records = evals.load(path.read_text("utf-8-sig"))
+        except FileNotFoundError:
+            raise UsageError(f"There is no {path}. Make it: nava eval save RUN {name}") from None
+        except ValueError as error:
+            raise UsageError(f"{path} is not an eval: {error}.") from error
+        # Nothing runs, so the workspace's file counts in full even where nobody has trusted it.
+        own, root = self.workspace / FILE_NAME, self.workspace
+        standing = standing_layers(self.home, root, self._choices, lambda: read_layer(own).digest, self._observer.notice)
+        settings = merged(standing + chosen_layers(standing, self._choices))
+        masker = Masker(bytes(32), settings.masking.filters, settings.masking.patterns)
+        now = self._describe_run("", root, settings, RunState(records[0]).started.role, masker)
+        try:
+            return evals.check(records, now, self._tools, {tool.name for tool in NEED_DOCKER})
+        except LookupError as error:
+            raise UsageError(f"{path} is not a whole run. Save it again.") from error
+
+    def _eval_path(self, name: str) -> Path:
+        if not re.fullmatch(r"\w[\w.-]{0,100}", name):
+            raise UsageError("An eval's name has letters, digits, dots, dashes and underscores.")
+        return self.workspace / FOLDER / f"{name}.jsonl"

@@ -1,0 +1,123 @@
+"""Checking one stretch of the log. Stretches are independent, so several processes can share them.
+
+A stretch starts from the stored tree, and takes its first link in each run on trust. Whoever joins
+the stretches checks those links, and the stretch before has checked that tree.
+"""
+
+import pickle
+import sqlite3
+import sys
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic_core import from_json
+from zstandard import ZstdDecompressor
+
+from nava.domain.events import RunErased
+from nava.domain.reports import Fault
+from nava.ledger import merkle
+from nava.ledger.envelope import Link, open_envelope
+from nava.ledger.named_content import NAMING, Mention, mention
+from nava.ledger.recorder import STREAM, connect, unpack
+
+MAX_FAULTS = 100
+_ERASED = RunErased.kind[0]
+
+
+class Stretch(NamedTuple):
+    start: int
+    end: int
+    peaks: list[bytes]  # Of the stored tree at `start`.
+
+
+@dataclass
+class Checked:
+    tree: merkle.Frontier
+    faults: list[Fault] = field(default_factory=list)
+    first_links: dict[str, tuple[int, Link]] = field(default_factory=dict)
+    last_links: dict[str, Link] = field(default_factory=dict)
+    blank: dict[str, int] = field(default_factory=dict)  # A run's first event with no payload.
+    erased: set[str] = field(default_factory=set)
+    mentions: list[Mention] = field(default_factory=list)
+    rows: int = 0
+
+
+def check(path: Path, stretch: Stretch) -> Checked:
+    checked = Checked(merkle.Frontier(stretch.start, stretch.peaks))
+    try:
+        with closing(connect(path)) as database:
+            _check_events(database, stretch, checked)
+    except sqlite3.Error as error:
+        checked.faults.append(Fault(checked.tree.size, f"the database is damaged: {error}"))
+    return checked
+
+
+def _check_events(database: sqlite3.Connection, stretch: Stretch, checked: Checked) -> None:
+    events = database.execute(
+        "SELECT originator_version, CAST(topic AS BLOB), ifnull(CAST(state AS BLOB), x'') "
+        "FROM stored_events WHERE originator_id = ? AND originator_version >= ? "
+        "AND originator_version < ? ORDER BY originator_version",
+        (STREAM, stretch.start, stretch.end),
+    )
+    commits = database.execute(
+        "SELECT size, first, run, CAST(hashes AS BLOB), payloads FROM commits "
+        "WHERE size > ? AND size <= ? ORDER BY size",
+        stretch[:2],
+    )
+    tree, faults, links = checked.tree, checked.faults, checked.last_links
+    decompressor, event = ZstdDecompressor(), next(events, None)
+    for size, first, run, hashes, packed in commits:
+        expected = merkle.stored_count(size) - merkle.stored_count(tree.size)
+        if first != tree.size or len(hashes or b"") != expected * merkle.HASH_BYTES:
+            faults.append(Fault(tree.size, "the commit that holds this event is missing or changed"))
+        if first != tree.size or len(faults) >= MAX_FAULTS or not hashes:
+            return
+        if packed is None:
+            checked.blank.setdefault(run, first)
+        if (link := links.get(run)) is None:
+            checked.first_links[run] = (first, link := _claimed_link(event))
+        offset = 0
+        for position, payload in enumerate(unpack(packed, size - first, decompressor), first):
+            # The tree grows from the stored leaves, so that one fault does not hide the next.
+            leaf = hashes[offset : offset + merkle.HASH_BYTES]
+            stored = tree.add(leaf)
+            if not hashes.startswith(stored, offset):
+                faults.append(Fault(position, "the stored tree was changed"))
+            offset += len(stored)
+            if event is None or event[0] != position:
+                faults.append(Fault(position, "the event is missing"))
+            else:
+                _, topic, line = event
+                try:
+                    kind = open_envelope(line, payload, position, run, link)["type"]
+                    if merkle.leaf_hash(line) != leaf or topic != kind.encode():
+                        faults.append(Fault(position, "the event was changed"))
+                    elif kind in NAMING and (found := mention(position, run, kind, payload)):
+                        checked.mentions.append(found)
+                    elif kind == _ERASED and payload:
+                        checked.erased.add(run)
+                except (ValueError, AttributeError) as error:
+                    faults.append(Fault(position, str(error)))
+                event = next(events, None)
+                checked.rows += 1
+            link = link.after(leaf)
+        links[run] = link
+
+
+def _claimed_link(event: tuple[int, bytes, bytes] | None) -> Link:
+    try:
+        envelope = from_json(event[2] if event else b"")
+        return Link(int(envelope["number"]), envelope["previous"])
+    except (ValueError, TypeError, KeyError):
+        return Link()
+
+
+if __name__ == "__main__":  # A helper process of verify.py.
+    from nava.ledger import stretch as module  # So that results unpickle under their own name.
+
+    database, stretches = pickle.load(sys.stdin.buffer)
+    for each in stretches:
+        pickle.dump(module.check(database, each), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
