@@ -68,6 +68,13 @@ sandbox:
   readable: []                          # more folders that commands may read, such as ~/sdk
   pass_env: []                          # more variables that commands get
 
+# C2SP witnesses, which cosign the checkpoints that `nava audit` hands out and refuse a ledger that
+# was rewritten. They see its name, size and hashes. Give each operator what `nava audit key` prints.
+ledger:
+  witnesses:
+    #- url: https://witness.example.org
+      #key: witness.example.org+e6bf1333+BGtIwptyGAyC0gnDhTvJBqt7t0EqSZgrhuIN0GLtl9Gr
+
 # Each is laid over all the rest by --profile NAME.
 profiles:
   #careful: {policy: {ask: [{tool: shell}]}}

@@ -2,7 +2,9 @@
 
 import os
 import re
-from typing import Annotated, Literal
+from base64 import b64decode
+from hashlib import sha256
+from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
@@ -13,6 +15,8 @@ from nava.domain.secrets import FILTERS
 from nava.domain.value import Value
 
 DEFAULT_ROLE = "general"
+BASE64 = r"(?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
+MAX_WITNESSES = 15  # A verifier need not read more than 16 signatures, and one is the ledger's.
 
 
 def _not_yes_or_no(value: object) -> object:
@@ -142,6 +146,61 @@ class SandboxSettings(Value):
         return paths
 
 
+class WitnessKey(NamedTuple):
+    name: str
+    key_id: bytes
+    public_key: bytes
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read the C2SP verifier key of an Ed25519 cosigner, or raise ValueError."""
+        found = re.fullmatch(rf"([^\s+]+)\+([0-9a-f]{{8}})\+({BASE64})", text.strip())
+        if not found or not found[1].isprintable():
+            raise ValueError("expected the witness's verifier key, as NAME+ID+KEY")
+        name, key_id, key = found[1], bytes.fromhex(found[2]), b64decode(found[3])
+        if sha256(name.encode() + b"\n" + key).digest()[:4] != key_id:
+            raise ValueError("the key does not match its name and id; copy it again, whole")
+        if key[0] != 4 or len(key) != 33:
+            kind = {1: "a log's key", 6: "an ML-DSA-44 key"}.get(key[0], "another kind of key")
+            raise ValueError(f"this is {kind}; expected an Ed25519 cosigning key (type 0x04)")
+        return cls(name, key_id, key[1:])
+
+
+class Witness(Value):
+    url: str  # Its submission prefix.
+    key: str
+
+    @field_validator("url")
+    @classmethod
+    def _is_prefix(cls, url: str) -> str:
+        parts = urlsplit(url)
+        plain = url.isprintable() and " " not in url and parts.port != 0
+        if parts.scheme not in ("http", "https") or not parts.hostname or not plain:
+            raise ValueError("expected an address such as https://witness.example.org")
+        if "@" in parts.netloc or "?" in url or "#" in url:
+            raise ValueError("a witness's address has no user, password, query or fragment")
+        return url
+
+    @field_validator("key")
+    @classmethod
+    def _is_key(cls, key: str) -> str:
+        WitnessKey.parse(key)
+        return key.strip()
+
+
+class LedgerSettings(Value):
+    witnesses: tuple[Witness, ...] = ()
+
+    @field_validator("witnesses")
+    @classmethod
+    def _fit_in_a_note(cls, witnesses: tuple[Witness, ...]) -> tuple[Witness, ...]:
+        if len(witnesses) > MAX_WITNESSES:
+            raise ValueError(f"expected at most {MAX_WITNESSES}")
+        if len({each.key for each in witnesses}) < len(witnesses):
+            raise ValueError("the same key is given twice")
+        return witnesses
+
+
 def _as_layers(value: object) -> object:
     return (value,) if isinstance(value, dict) else value
 
@@ -157,3 +216,4 @@ class Settings(Value):
     masking: Masking = Field(default_factory=Masking)
     snapshots: Snapshots = Field(default_factory=Snapshots)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    ledger: LedgerSettings = Field(default_factory=LedgerSettings)
