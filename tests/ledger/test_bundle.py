@@ -33,7 +33,9 @@ def packed(path, files, method=zipfile.ZIP_DEFLATED):
 
 @pytest.fixture
 def exported(rig):
-    rig.put({".env": f"API_KEY={KEY}\nMODE=old\n", "code.py": f"KEY = '{KEY}'\nold\n", "a": "old\n"})
+    rig.put(
+        {".env": f"API_KEY={KEY}\nMODE=old\n", "code.py": f"KEY = '{KEY}'\nold\n", "a": "old\n"}
+    )
     rig.put({"untouched": "of no step"})
     rig.run(write("other", "of another run"))
     run = rig.run(read(".env"), *(edit(name, "old", "new") for name in (".env", "code.py", "a"))).id
@@ -60,7 +62,10 @@ def test_it_discloses_no_secret_and_nothing_of_other_runs(rig, exported):
     for private in (KEY, "another run", "later run", "no step"):
         assert private.encode() not in b"".join(files.values())
     assert b"+MODE=new" in files["changes.patch"]
-    assert sorted(data for name, data in files.items() if "content/" in name) == [b"new\n", b"old\n"]
+    assert sorted(data for name, data in files.items() if "content/" in name) == [
+        b"new\n",
+        b"old\n",
+    ]
     assert rig.json("audit", "verify")["ok"] and rig.json("replay")["identical"]
 
 

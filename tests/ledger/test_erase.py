@@ -98,7 +98,9 @@ def test_old_history_verifies_after_the_key_has_changed(rig):
 def test_a_change_of_key_that_was_cut_short_is_finished_or_dropped(rig, committed):
     rig.run()
     keys = rig.home / "keys"
-    old = {name: (keys / name).read_bytes() for name in ("signing.key", "checkpoint", "../ledger.db")}
+    old = {
+        name: (keys / name).read_bytes() for name in ("signing.key", "checkpoint", "../ledger.db")
+    }
     before, after = rig.json("audit", "key"), rig.json("audit", "rotate-key")
     (keys / "signing.key").rename(keys / "next.key")
     for name in list(old)[: 2 if committed else 3]:

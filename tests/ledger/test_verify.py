@@ -44,7 +44,10 @@ def copy_of(history):
 
 def faults_in(home):
     with closing(Ledger(home)) as ledger:
-        return [fault.position for fault in verify(ledger).faults]
+        found = [fault.position for fault in verify(ledger).faults]
+        in_stretches = [fault.position for fault in verify(ledger, stretch_events=8).faults]
+        assert found[:1] == in_stretches[:1]
+        return found
 
 
 def faults_after(history, tamper):
@@ -74,6 +77,15 @@ def flipped(data, at, bit):
 
 def test_an_untouched_ledger_passes(history):
     assert faults_in(history[0]) == []
+
+
+def test_several_processes_find_what_one_does(history):
+    with copy_of(history) as home, closing(Ledger(home)) as ledger:
+        assert verify(ledger, stretch_events=1) == verify(ledger)
+        with closing(sqlite3.connect(home / "ledger.db")) as database, database:
+            for position in (2, 8, 20):
+                set_state(database, position, state_at(database, position).replace(b"Z", b"Y"))
+        assert {fault.position for fault in verify(ledger, stretch_events=1).faults} == {2, 8, 20}
 
 
 @given(positions, st.integers(0, 400), st.integers(0, 7))

@@ -9,8 +9,7 @@ import pytest
 
 from nava.adapters import witness as adapter
 from nava.adapters.settings_files import read_layer
-from nava.app.auditing import Auditing
-from nava.app.witnessing import Witnessing
+from nava.app import Nava
 from nava.domain.errors import LedgerError, NavaError, UsageError
 from nava.domain.events import WorkspaceTrusted
 from nava.ledger.cosignature import cosigned_at
@@ -21,13 +20,9 @@ TEXT = b"example.com/behind-the-sofa\n20852163\nCsUYapGGPo4dkMgIAUqom/Xajj7h2fB2
 NOTE = TEXT + "\n— example.com/behind-the-sofa Az3grlgt\n".encode()
 
 
-class Log(Auditing, Witnessing):
-    pass
-
-
 def grown(rig, events=0, mark=""):
     """The checkpoint after some more events."""
-    with Log(rig.workspace, home=rig.home) as log:
+    with Nava(rig.workspace, home=rig.home) as log:
         for _ in range(events):
             log._ledger.append("", "", [WorkspaceTrusted(workspace=mark, digest="")])
         return log.checkpoint().encode()
@@ -35,7 +30,7 @@ def grown(rig, events=0, mark=""):
 
 def cosigned(rig, note, *settings):
     config = rig.yaml({"ledger": {"witnesses": settings}}) if settings else None
-    with Log(rig.workspace, home=rig.home, config=config) as log:
+    with Nava(rig.workspace, home=rig.home, config=config) as log:
         return log._cosigned(note)
 
 

@@ -33,7 +33,10 @@ def test_it_passes_on_another_machine_and_as_git_may_check_it_out(rig, clone):
     [
         ({"AGENTS.md": "Use spaces."}, "Use spaces"),
         ({"nava.yaml": ""}, "differs at step 3"),
-        ({"nava.yaml": "policy: {deny: [{write: locked}], ask: [{write: a}]}"}, "differs at step 1"),
+        (
+            {"nava.yaml": "policy: {deny: [{write: locked}], ask: [{write: a}]}"},
+            "differs at step 1",
+        ),
         ({"nava.yaml": "ceiling: {tools: ['file_*']}"}, "shell is offered"),
     ],
 )
@@ -64,6 +67,9 @@ def test_bad_input_is_explained(rig, clone):
     assert "letters" in rig.cli("eval", "check", "../x", code=2).stderr
     assert "There is no" in rig.cli("eval", "check", "second", code=2).stderr
     lines = rig.text("nava-evals/first.jsonl").splitlines(True)
-    for text, message in ((lines[:3] + ["<<<<<<< HEAD\n"], "line 4"), (lines[:4], "not a whole run")):
+    for text, message in (
+        ([*lines[:3], "<<<<<<< HEAD\n"], "line 4"),
+        (lines[:4], "not a whole run"),
+    ):
         rig.put({"nava-evals/first.jsonl": "".join(text)})
         assert message in rig.cli("eval", "check", code=2).stderr

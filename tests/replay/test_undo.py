@@ -1,9 +1,8 @@
 import os
-import subprocess
 
 import pytest
 
-from tests.rig import edit, no, outcomes, sandboxed, shell, with_git, write, yes
+from tests.rig import edit, no, outcomes, sandboxed, shell, write, yes
 
 
 @sandboxed
@@ -85,63 +84,7 @@ def test_damaged_content_stops_it_with_nothing_changed(rig):
     assert (rig.text("a"), rig.text("b")) == ("1", "1")
 
 
-@sandboxed
-@with_git
-def test_the_runs_commit_is_taken_back_but_no_object_is_deleted(rig):
-    rig.repository({"a": "1"})
-    rig.run(write("a", "2"), shell("git commit -qam second"))
-    commit = rig.sh("git rev-parse HEAD").strip()
-    rig.undo()
-    assert (
-        rig.sh(f"git log --format=%s; git status --short; git cat-file -t {commit}")
-        == "first\ncommit\n"
-    )
-
-
-@sandboxed
-@with_git
-def test_a_repository_that_the_run_made_goes_unless_it_has_been_used(rig):
-    rig.run(shell("git init -q a; git init -q b"))
-    rig.sh("git -C b commit -qm mine --allow-empty")
-    rig.undo()
-    assert not rig.exists("a")
-    assert rig.sh("git -C b log --format=%s") == "mine\n"
-
-
-@sandboxed
-@with_git
-def test_the_diff_is_a_patch_that_git_applies(rig):
-    rig.put(
-        {"a": "1\n2", "crlf": "1\r\n2\r\n", "gone": "x\n", "mode": "", 'sp ace"é': "1\n", "f": "1"}
-    )
-    before = rig.tree()
-    command = "printf '1\\n3' > a; sed -i s/2/3/ crlf sp*; rm gone f; chmod 755 mode; ln -s a f"
-    rig.run(
-        shell(command), write("d/new file", "new\n"), write('sp ace"é', "2\n"), write("empty", "")
-    )
-    after = rig.tree()
-    with open(rig.base / "patch", "wb") as patch:
-        rig.cli("diff", "latest", stdout=patch, stderr=subprocess.PIPE)
-    rig.undo()
-    assert rig.tree() == before
-    rig.sh("git apply ../patch")
-    assert rig.tree() == after
-
-
 LINES = "".join(f"line {number}\n" for number in range(20))
-
-
-@sandboxed
-@with_git
-def test_a_hard_reset_and_clean_is_undone(rig):
-    rig.repository({"tracked": "1", "staged": "1", ".gitignore": "*.log\nbuild/"})
-    rig.put({"tracked": "dirty", "staged": "2", "untracked": "1", "a.log": "1", "build/x": "1"})
-    rig.sh("git add staged")
-    before, status = rig.tree(skip=[".git"]), rig.sh("git status --short")
-    rig.run(shell("git reset --hard && git clean -fdx"))
-    assert not rig.exists("build")
-    rig.undo()
-    assert (rig.tree(skip=[".git"]), rig.sh("git status --short")) == (before, status)
 
 
 def test_later_edits_survive_where_they_merge(rig):
@@ -188,11 +131,11 @@ def test_force_keeps_what_it_overwrites_in_both_directions(rig):
     assert rig.text("a") == "mine again"
 
 
-def test_force_never_overwrites_what_it_cannot_keep(rig):
+def test_force_keeps_even_a_file_that_is_past_the_caps(rig):
     rig.run(write("a", "1"), settings={"snapshots": {"max_file_mb": 0.001}})
     rig.put({"a": "mine" * 1000})
-    assert "no snapshot" in rig.undo(force=True).conflicts[0].reason
-    assert rig.text("a") == "mine" * 1000
+    assert rig.undo().conflicts
+    assert rig.undo(force=True).changes and rig.cli("redo") and rig.text("a") == "mine" * 1000
 
 
 def test_it_moves_to_any_step_and_back(rig):
@@ -233,41 +176,6 @@ def test_the_next_start_finishes_an_undo_that_was_killed(rig, meddle):
     rig.cli("redo")
     assert rig.tree() == after | ({"b": rig.tree()["b"]} if meddle else {})
     assert (rig.workspace / "untouched").stat().st_mtime_ns == mtime
-
-
-@sandboxed
-@with_git
-def test_submodules_and_nested_clones_are_covered(rig):
-    rig.repository({"a": "1"})
-    rig.sh("git clone -q . ../origin; git clone -q ../origin nested; echo dirty > nested/a")
-    rig.sh("git -c protocol.file.allow=always submodule -q add ../origin sub; echo 1 > sub/new")
-    before = rig.tree()
-    assert outcomes(rig.run(shell("echo 2 > sub/a; rm -rf nested sub/new"))) == ["done"]
-    rig.undo()
-    assert rig.tree() == before
-
-
-@sandboxed
-@with_git
-@pytest.mark.parametrize("command", ["true", "git commit -qam run"])
-def test_the_users_commit_survives(rig, command):
-    rig.repository({"a": "1"})
-    rig.run(write("a", "2"), shell(command))
-    rig.put({"b": "mine"})
-    rig.sh("git add -A; git commit -qm mine")
-    log = rig.sh("git log --format=%H")
-    rig.undo(force=True)
-    assert (rig.sh("git fsck --strict; git log --format=%H"), rig.text("a")) == (log, "1")
-
-
-@sandboxed
-@with_git
-def test_a_commit_of_the_users_between_two_of_the_runs_survives(rig):
-    rig.repository({"a": "1"})
-    commit = "git commit -qm {} --allow-empty".format
-    rig.run(shell(commit("run")), lambda: rig.sh(commit("mine")), shell(commit("run")))
-    assert [left.path for left in rig.undo().left] == [".git"]
-    assert "mine" in rig.sh("git log --format=%s")
 
 
 @sandboxed

@@ -1,6 +1,9 @@
+import resource
+from functools import partial
+
 import pytest
 
-from tests.rig import edit, sandboxed, shell, tree, write
+from tests.rig import call, edit, sandboxed, shell, tree, write
 
 
 @sandboxed
@@ -80,3 +83,44 @@ def test_redo_brings_back_a_folder_that_force_made_and_undo_removed(rig):
         assert rig.tree() == {}
         nava.redo("latest")
     assert rig.text("d/a") == "2"
+
+
+@sandboxed
+def test_a_large_file_that_arrived_during_a_command_comes_back_with_redo(rig):
+    rig.run(shell("seq 2000 > film"), settings={"snapshots": {"max_file_mb": 0.001}})
+    after = rig.tree()
+    assert rig.undo().changes and rig.tree() == {}
+    rig.cli("redo")
+    assert rig.tree() == after
+
+
+@sandboxed
+def test_redo_covers_both_tries_of_an_undo_that_stopped_partway(rig):
+    rig.put({"a": "1", "large": bytes(3_000_000)})
+    rig.run(shell("echo 2 > a; rm large"))
+    rig.put({"a": "mine"})
+    before = rig.tree()
+    small = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
+    assert "Stopped partway" in rig.cli("undo", "--force", code=1, preexec_fn=small).stderr
+    rig.cli("undo", "--force")
+    assert (rig.text("a"), rig.exists("large")) == ("1", True)
+    rig.cli("redo")
+    assert rig.tree() == before
+
+
+def test_an_undo_with_nothing_to_do_is_not_used_up(rig):
+    rig.run(write("a", "1"))
+    rig.sh("mv a ../a")
+    assert not rig.undo().changes
+    rig.sh("mv ../a a")
+    assert rig.undo().changes
+
+
+@sandboxed
+def test_a_file_that_a_job_went_on_writing_does_not_block_the_rest(rig):
+    job = shell("echo 1 > log; until [ -e a ]; do sleep 0.02; done; echo 2 >> log", background=True)
+    rig.run(job, write("a", "1"), call("shell_job", job=1, action="wait"))
+    plan = rig.undo()
+    assert ([change.path for change in plan.changes], plan.left[0].path) == (["a"], "log")
+    rig.undo(force=True)
+    assert rig.tree() == {}

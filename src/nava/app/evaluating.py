@@ -42,7 +42,9 @@ class Evaluating(Running):
             raise UsageError(f"{path} is not an eval: {error}.") from error
         # Nothing runs, so the workspace's file counts in full even where nobody has trusted it.
         own, root = self.workspace / FILE_NAME, self.workspace
-        standing = standing_layers(self.home, root, self._choices, lambda: read_layer(own).digest, self._observer.notice)
+        standing = standing_layers(
+            self.home, root, self._choices, lambda: read_layer(own).digest, self._observer.notice
+        )
         settings = merged(standing + chosen_layers(standing, self._choices))
         masker = Masker(bytes(32), settings.masking.filters, settings.masking.patterns)
         now = self._describe_run("", root, settings, RunState(records[0]).started.role, masker)

@@ -10,21 +10,21 @@ from typing import BinaryIO, Literal
 
 from nava.app.auditing import Auditing
 from nava.app.reading import Reading
+from nava.app.travelling import adjuster
 from nava.app.wiring import PERSON, StrPath
+from nava.domain import git
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.events import Record
 from nava.domain.files import Change, native
 from nava.domain.reports import BundleCheck, Fault, Replay, Verification
 from nava.domain.secrets import Masker, is_secret_file, mask_file
-from nava.domain import git
-from nava.replay.lines import read_up_to
-from nava.app.travelling import adjuster
 from nava.ledger import bundle
 from nava.ledger.cosignature import cosigned_at
 from nava.ledger.note import Verifier, encode64
 from nava.projections import references
 from nava.projections.run import RunState, fold
 from nava.replay.exports.evidence import Evidence
+from nava.replay.lines import read_up_to
 from nava.replay.replay import replay
 
 Format = Literal["bundle", "html", "atif", "otlp"]
@@ -67,20 +67,24 @@ class Exporting(Reading, Auditing):
         ledger = self._ledger
         with self._presence.claim(state.id) as idle, closing(bundle.Writer(file)) as writer:
             if not idle:
-                raise NavaError(f"Run {state.id} is in use by a live process. Export it afterwards.")
+                raise NavaError(
+                    f"Run {state.id} is in use by a live process. Export it afterwards."
+                )
             state = fold(ledger.records(state.id))
             if with_content:
                 writer.attach("changes.patch", b"".join(p for _, p in self._patches(state) or ()))
                 masker = self._masker(Path(native(state.started.workspace)), state.settings)
                 for name, data in self._disclosable(state, masker):
                     writer.attach(f"content/{name}", data)
-            [seal] = ledger.append(state.id, PERSON, [writer.seal(with_content=with_content)], settle=True)
+            [seal] = ledger.append(
+                state.id, PERSON, [writer.seal(with_content=with_content)], settle=True
+            )
             entries = [e for e in ledger.entries(state.id) if e[0]["position"] <= seal.position]
             proof = self._proof(seal.position, seal.position + 1)
             writer.finish(entries, proof, ledger.verifier, with_content=with_content)
 
     def _disclosable(self, state: RunState, masker: Masker) -> Iterator[tuple[str, bytes]]:
-        """Long outputs, and each version of a file that the run changed, unless it holds a secret."""
+        """Long outputs, and each version of a file that the run changed, less secret ones."""
         content, changes = self._ledger.content, () if state.history.freed else state.own_changes()
         paths = dict.fromkeys(references.outputs(state), "")
         for path, *entries in changes:

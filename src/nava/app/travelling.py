@@ -11,8 +11,8 @@ from nava.adapters.workspace import restore as files
 from nava.adapters.workspace.local import MB
 from nava.app.reading import Reading
 from nava.app.wiring import StrPath, Wiring
-from nava.domain.errors import NavaError
-from nava.domain.files import listed, native, portable
+from nava.domain.errors import NavaError, UsageError
+from nava.domain.files import native, portable
 from nava.domain.layers import merged
 from nava.domain.ports import Workspace
 from nava.domain.reports import Collection, FileDifference, Plan, Replay
@@ -117,6 +117,8 @@ class Travelling(Reading):
 
         Without it, the store goes down to half its cap, and the latest run is always spared.
         """
+        if keep_mb is not None and not keep_mb >= 0:
+            raise UsageError(f"Expected a number of megabytes to keep, and not {keep_mb}.")
         cap_mb = self._settings(self.workspace).snapshots.max_store_mb
         keep_bytes = (cap_mb * KEPT_SHARE if keep_mb is None else keep_mb) * MB
         with self._alone():

@@ -203,7 +203,12 @@ class Wiring:
         return root
 
     def _root_of(self, state: RunState) -> Path:
-        return self._checked(Path(native(state.started.workspace)))
+        if not (root := Path(native(state.started.workspace))).is_dir():
+            raise UsageError(
+                f"The workspace of run {state.id}, {root}, is gone. Move it back, or get its files "
+                "with `nava fork`."
+            )
+        return self._allowed(root)
 
     def _workspace_of(self, state: RunState, settings: Settings | None = None) -> LocalWorkspace:
         root, settings = self._root_of(state), settings or state.settings

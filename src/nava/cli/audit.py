@@ -8,9 +8,17 @@ import click
 
 from nava.app import Nava
 from nava.app.exporting import Format
-from nava.cli.terminal import interactive
 from nava.cli.progress import event_json
-from nava.cli.terminal import counted, json_option, one_line, person, print_json, progress_bar, say
+from nava.cli.terminal import (
+    counted,
+    interactive,
+    json_option,
+    one_line,
+    person,
+    print_json,
+    progress_bar,
+    say,
+)
 from nava.domain.reports import Verification
 
 
@@ -23,10 +31,16 @@ def audit() -> None:
 @click.option("--checkpoint", metavar="FILE", help="A checkpoint that was kept elsewhere.")
 @click.option("--bundle", metavar="FILE", help="Check this bundle, and not the ledger.")
 @click.option("--key", metavar="VERIFIER_KEY", help="Who must have signed the bundle.")
-@click.option("--witness", "witnesses", metavar="KEY", multiple=True, help="Who must have cosigned it.")
+@click.option(
+    "--witness", "witnesses", metavar="KEY", multiple=True, help="Who must have cosigned it."
+)
 @json_option
 def verify(
-    checkpoint: str | None, bundle: str | None, key: str | None, witnesses: tuple[str, ...], as_json: bool
+    checkpoint: str | None,
+    bundle: str | None,
+    key: str | None,
+    witnesses: tuple[str, ...],
+    as_json: bool,
 ) -> int:
     """Check every event, the tree, the signature and the stored content."""
     if (checkpoint if bundle is not None else key) is not None or (witnesses and bundle is None):
@@ -45,9 +59,13 @@ def verify(
     else:
         print_verification(result, "ledger" if bundle is None else "bundle")
     if bundle is not None and result.ok:
-        whole = f"Run {run} is whole as of {sealed}." + " Its content was left out." * (not with_content)
+        whole = f"Run {run} is whole as of {sealed}." + " Its content was left out." * (
+            not with_content
+        )
         say(whole, err=as_json)
-        unchecked = f"The signer is unchecked: anyone could have made this. Pass --key. It is {signer}"
+        unchecked = (
+            f"The signer is unchecked: anyone could have made this. Pass --key. It is {signer}"
+        )
         say(f"Signed by {signer}" if key else unchecked, fg=None if key else "yellow", err=as_json)
     return 0 if result.ok else 1
 
@@ -143,7 +161,10 @@ def prove(position: int, as_json: bool) -> None:
 def export(run: str, output: str, format: Format, no_content: bool, as_json: bool) -> None:
     """Write a run as a bundle that a stranger can check, a web page, or a trace."""
     with Nava() as nava:
-        run, verifier = nava.export(run, output, format, content=not no_content), nava.verifier_key()
+        run, verifier = (
+            nava.export(run, output, format, content=not no_content),
+            nava.verifier_key(),
+        )
     if as_json:
         print_json({"run_id": run, "path": output, "format": format, "key": verifier})
         return
@@ -163,14 +184,19 @@ def erase(run: str, yes: bool, as_json: bool) -> None:
         if not yes and not interactive():
             raise click.UsageError("Erasure cannot be undone. With no terminal, pass --yes.")
         if not yes:
-            click.confirm(f"Erase run {run}? It can then never be undone or shown.", abort=True, err=True)
+            click.confirm(
+                f"Erase run {run}? It can then never be undone or shown.", abort=True, err=True
+            )
         erasure = nava.erase(run, person())
     if as_json:
         print_json({"run_id": run, "shared_with": erasure.shared_with})
         return
     say(f"Erased run {run}.")
     if erasure.shared_with:
-        say(f"These runs still hold some of the same content: {', '.join(erasure.shared_with)}", fg="yellow")
+        say(
+            f"These runs still hold some of the same content: {', '.join(erasure.shared_with)}",
+            fg="yellow",
+        )
 
 
 @audit.command("accept-restore")

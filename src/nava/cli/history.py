@@ -24,7 +24,7 @@ from nava.cli.terminal import (
     warn,
 )
 from nava.domain import git
-from nava.domain.files import Change
+from nava.domain.files import Change, listed
 from nava.domain.reports import Replay, tier
 from nava.projections.step import Step
 
@@ -138,23 +138,25 @@ def _change_json(change: Change, patch: bytes) -> dict[str, str]:
 
 
 def print_diff(nava: Nava, run: str) -> None:
-    shown = in_git = 0
+    shown, in_git, folders = 0, 0, []
     for change, patch in nava.diff(run):
         if git.repository_of(change.path):
             in_git += 1
             continue
         shown += 1
         if not patch:
-            warn(f"Folder {change.verb}: {change.path}", dim=True)
+            folders.append(f"{change.path} ({change.verb})")
         elif sys.stdout.isatty():
             for line in patch.decode(errors="surrogateescape").split("\n")[:-1]:
                 say(line.removesuffix("\r"), fg=_DIFF_COLOURS.get(line[:1]), bold=line[:1] == "d")
         else:
             click.echo(patch, nl=False)
+    if folders:
+        warn(f"Folders: {one_line(listed(folders), 400)}", dim=True)
     if in_git:
         warn(f"Not shown: {counted(in_git, 'change')} inside .git.", dim=True)
     elif not shown:
-        warn("The run changed no files.")
+        warn("No step changed a file. `nava undo --dry-run` lists what a job may have.")
 
 
 @click.command()

@@ -7,7 +7,7 @@ import click
 from nava.app import Nava
 from nava.cli.progress import Progress
 from nava.cli.terminal import counted, json_option, one_line, print_json, say, signals_to, together
-from nava.domain.files import Change, is_a
+from nava.domain.files import Change
 from nava.domain.reports import Plan
 
 SHOWN_PATHS = 40
@@ -80,7 +80,8 @@ def print_plan(run: str, plan: Plan, verb: str = "undo", *, dry_run: bool = Fals
     _print_some(lasting, "yellow")
     paths = counted(len(plan.changes), "path")
     if not plan.changes:
-        say(f"Run {run} has nothing to {verb}.")
+        say(f"Run {run} has nothing {'else ' * bool(plan.left)}to {verb}.")
+        say(f"For another run: nava runs, then nava {verb} RUN", dim=True)
     elif dry_run:
         say(f"A dry run: the {verb} of run {run} would change {paths}.")
     else:
@@ -91,8 +92,7 @@ def _line(change: Change, plan: Plan, verb: str) -> str:
     done = "redone" if verb == "redo" and change.verb == "changed" else _VERBS[change.verb]
     if change.path in plan.overwritten or change.path in plan.merged:
         done = "merged" if change.path in plan.merged else "overwritten"
-    for_good = ", for good: it has no snapshot" * is_a("uncovered", change.before)
-    return f"{done:<11}  {one_line(change.path)}{for_good}"
+    return f"{done:<11}  {one_line(change.path)}"
 
 
 def _print_some(lines: list[str], colour: str | None = None) -> None:

@@ -142,7 +142,7 @@ class RunHalted(Event, name="run.halted"):
 
 
 class RunSealed(Event, name="run.sealed"):
-    """Made for a bundle. Its envelope gives the count of the run's events and the last one's hash."""
+    """Made for a bundle. Its envelope has the count of the run's events and the last hash."""
 
     with_content: bool
     listing: str  # The digest of the list of the bundle's attachments.

@@ -36,6 +36,9 @@ class ContentStore(Protocol):
 
     def size(self) -> int: ...
 
+    def room(self) -> int:
+        """The free bytes on its disk."""
+
     def remember(self, key: str, data: bytes) -> None:
         """Keep a disposable note that is valid only together with this store."""
 
@@ -75,7 +78,7 @@ class Workspace(Protocol):
         """
 
     def keep(self, paths: Iterable[str]) -> None:
-        """Snapshot these paths even though the store is full."""
+        """Snapshot these paths even past the caps, since they are about to be overwritten."""
 
     def entry(self, path: str) -> Entry | None: ...
 

@@ -25,7 +25,8 @@ def restore(
     with _locked(journal, opener, interrupt) as workspace:
         take_stock(journal, workspace, interrupt)
         route, plan = planner(workspace)
-        if route is None or plan.conflicts:
+        # An undo with nothing to do is not used up: the changes may be back later, as from a stash.
+        if route is None or plan.conflicts or not (plan.changes or route.redo):
             return plan
         for change in plan.changes:  # Find damage now, and not with half of the files restored.
             interrupt.check()

@@ -6,6 +6,7 @@ It is read in place and never unpacked, so no name in it can lead anywhere.
 import re
 import zipfile
 import zlib
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +49,9 @@ class Opened(NamedTuple):
 
 
 def listing(hashes: Mapping[str, str]) -> str:
-    return blake3("".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()).hexdigest()
+    return blake3(
+        "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode()
+    ).hexdigest()
 
 
 class Writer:
@@ -91,17 +94,27 @@ def open_bundle(path: Path, pinned: Verifier | None) -> Opened:
             checkpoint = key.open(sealed.note)
         except ValueError as error:
             raise Broken(f"its key or checkpoint is damaged: {error}") from error
+        if not _is_canonical(sealed.note, key, checkpoint):
+            raise Broken("its checkpoint is not written as it was signed")
         if pinned and str(pinned) != str(key):
             raise Broken(f"it was signed by {key}, and not by {pinned}")
-        if said != f"{key}\n".encode() or sealed.note != _small(archive, "checkpoint") or sealed.extra:
+        if (
+            said != f"{key}\n".encode()
+            or sealed.note != _small(archive, "checkpoint")
+            or sealed.extra
+        ):
             raise Broken("its key, checkpoint and proof do not agree")
         # 2. Each event follows the one before, from the run's first, and has its own payload.
-        records, leaf, blanks = _chain(_lines(archive, "envelopes.jsonl"), _lines(archive, "payloads.txt"))
+        records, leaf, blanks = _chain(
+            _lines(archive, "envelopes.jsonl"), _lines(archive, "payloads.txt")
+        )
         # 3. The last is a seal, and is the last event under the checkpoint.
         position, seal = records[-1].position, records[-1].event
         if not isinstance(seal, RunSealed) or not position == sealed.index == checkpoint.size - 1:
             raise Broken("the run's end is missing: it is not sealed by the checkpoint", position)
-        if not merkle.check_inclusion(leaf, position, checkpoint.size, sealed.hashes, checkpoint.root):
+        if not merkle.check_inclusion(
+            leaf, position, checkpoint.size, sealed.hashes, checkpoint.root
+        ):
             raise Broken("the seal is not the one that was signed", position)
         # 4. It holds just what the seal says.
         if blanks != (0 if seal.with_content else len(records) - 1):
@@ -112,6 +125,12 @@ def open_bundle(path: Path, pinned: Verifier | None) -> Opened:
         return Opened(records, key, checkpoint, sealed.note, seal.with_content)
 
 
+def _is_canonical(note: bytes, key: Verifier, checkpoint: Checkpoint) -> bool:
+    """`Verifier.open` is lenient, since people paste checkpoints. Cosignatures may follow."""
+    signature = b64decode(note.split(b"\n")[4].split()[-1])[len(key.key_id) :]
+    return note.startswith(key.note(checkpoint, signature))
+
+
 def _chain(lines: Iterable[bytes], payloads: Iterable[bytes]) -> tuple[list[Record], bytes, int]:
     records: list[Record] = []
     link, leaf, blanks, position = Link(), b"", 0, None
@@ -120,13 +139,17 @@ def _chain(lines: Iterable[bytes], payloads: Iterable[bytes]) -> tuple[list[Reco
             place = re.match(rb'{"position":(\d{1,18}),"run":"(\w{1,64})"', line)
             if place is None:
                 raise ValueError("an envelope is not readable")
+            if payload and not re.match(rb"[0-9a-f]{64}", payload):
+                raise ValueError("a payload's salt was changed")
             position, run = int(place[1]), records[0].run if records else place[2].decode()
             envelope = open_envelope(line, payload or None, position, run, link)
             records.append(unseal(envelope, payload or None))
             link, blanks = link.after(leaf := merkle.leaf_hash(line)), blanks + (not payload)
     except (ValueError, LedgerError) as error:
         unequal = str(error).startswith("zip()")
-        raise Broken("an event or a payload is missing" if unequal else str(error), position) from error
+        raise Broken(
+            "an event or a payload is missing" if unequal else str(error), position
+        ) from error
     if not records:
         raise Broken("it holds no events")
     return records, leaf, blanks
@@ -149,7 +172,9 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
                 raise Broken(f"{min(missing)} is missing")
             strange = [n for n in names if n not in _FIXED and not _ATTACHMENT.fullmatch(n)]
             if strange or len(set(names)) < len(names):
-                raise Broken(f"it holds a file that no bundle has: {(*strange, 'a duplicate')[0]!r}")
+                raise Broken(
+                    f"it holds a file that no bundle has: {(*strange, 'a duplicate')[0]!r}"
+                )
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise Broken(f"it is not a zip, or is cut short or damaged: {error}") from error

@@ -5,6 +5,7 @@ the commit that first names it.
 """
 
 import os
+import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -155,6 +156,9 @@ class Content:
                     with suppress(FileNotFoundError):
                         self._size += pack.stat().st_size
             return self._size
+
+    def room(self) -> int:
+        return shutil.disk_usage(self.folder.parent).free
 
     def remember(self, key: str, data: bytes) -> None:
         with self._lock:

@@ -61,7 +61,9 @@ def digest(payload: bytes) -> str:
     return encode64(blake3(payload[2 * SALT_BYTES :], key=salt).digest())
 
 
-def open_envelope(line: bytes, payload: bytes | None, position: int, run: str, link: Link) -> Envelope:
+def open_envelope(
+    line: bytes, payload: bytes | None, position: int, run: str, link: Link
+) -> Envelope:
     """Parse an envelope. Raises ValueError, with the reason, unless it fits all that is given.
 
     With no payload, the caller has to know that it may be absent.

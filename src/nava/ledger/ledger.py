@@ -1,6 +1,6 @@
 """Appending to the log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
@@ -8,17 +8,23 @@ from typing import Protocol
 from eventsourcing.persistence import StoredEvent
 from filelock import FileLock
 from pydantic_core import from_json
-from zstandard import ZstdDecompressor
 
 from nava.domain.errors import LedgerError
-from nava.domain.events import Event, KeyAdopted, KeyRetired, LedgerCreated, Record, RestoreAccepted, RunErased
+from nava.domain.events import (
+    Event,
+    KeyAdopted,
+    KeyRetired,
+    LedgerCreated,
+    Record,
+    RestoreAccepted,
+    RunErased,
+)
 from nava.ledger import keys, merkle
 from nava.ledger.content import Content
-from nava.ledger.envelope import Envelope, Link, open_envelope, seal, unseal
+from nava.ledger.envelope import Link, seal
 from nava.ledger.note import Checkpoint
-from nava.ledger.recorder import FORMAT, STREAM, Commit, Cursor, Recorder, unpack
-
 from nava.ledger.reader import SEE_VERIFY, Reader
+from nava.ledger.recorder import FORMAT, STREAM, Commit, Cursor, Recorder
 
 
 class KernelProjection(Protocol):

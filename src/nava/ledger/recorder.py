@@ -157,7 +157,9 @@ class Recorder(SQLiteAggregateRecorder):
         return self.query(statement, offset + 1, HASH_BYTES, size)[0][0] or b""
 
 
-def unpack(packed: bytes | None, count: int, decompressor: ZstdDecompressor) -> Sequence[bytes | None]:
+def unpack(
+    packed: bytes | None, count: int, decompressor: ZstdDecompressor
+) -> Sequence[bytes | None]:
     """A commit's payloads. What is damaged comes back empty, and so fails its digest."""
     if packed is None:
         return [None] * count

@@ -1,7 +1,6 @@
 """Checking one stretch of the log. Stretches are independent, so several processes can share them.
 
-A stretch starts from the stored tree, and takes its first link in each run on trust. Whoever joins
-the stretches checks those links, and the stretch before has checked that tree.
+A stretch starts from what is stored about the events before it, which earlier stretches check.
 """
 
 import pickle
@@ -12,7 +11,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic_core import from_json
 from zstandard import ZstdDecompressor
 
 from nava.domain.events import RunErased
@@ -36,8 +34,6 @@ class Stretch(NamedTuple):
 class Checked:
     tree: merkle.Frontier
     faults: list[Fault] = field(default_factory=list)
-    first_links: dict[str, tuple[int, Link]] = field(default_factory=dict)
-    last_links: dict[str, Link] = field(default_factory=dict)
     blank: dict[str, int] = field(default_factory=dict)  # A run's first event with no payload.
     erased: set[str] = field(default_factory=set)
     mentions: list[Mention] = field(default_factory=list)
@@ -66,18 +62,21 @@ def _check_events(database: sqlite3.Connection, stretch: Stretch, checked: Check
         "WHERE size > ? AND size <= ? ORDER BY size",
         stretch[:2],
     )
-    tree, faults, links = checked.tree, checked.faults, checked.last_links
+    tree, faults = checked.tree, checked.faults
+    links: dict[str, Link] = {}
     decompressor, event = ZstdDecompressor(), next(events, None)
     for size, first, run, hashes, packed in commits:
         expected = merkle.stored_count(size) - merkle.stored_count(tree.size)
         if first != tree.size or len(hashes or b"") != expected * merkle.HASH_BYTES:
-            faults.append(Fault(tree.size, "the commit that holds this event is missing or changed"))
+            faults.append(
+                Fault(tree.size, "the commit that holds this event is missing or changed")
+            )
         if first != tree.size or len(faults) >= MAX_FAULTS or not hashes:
             return
         if packed is None:
             checked.blank.setdefault(run, first)
         if (link := links.get(run)) is None:
-            checked.first_links[run] = (first, link := _claimed_link(event))
+            link = _stored_link(database, run, first)
         offset = 0
         for position, payload in enumerate(unpack(packed, size - first, decompressor), first):
             # The tree grows from the stored leaves, so that one fault does not hide the next.
@@ -106,18 +105,23 @@ def _check_events(database: sqlite3.Connection, stretch: Stretch, checked: Check
         links[run] = link
 
 
-def _claimed_link(event: tuple[int, bytes, bytes] | None) -> Link:
-    try:
-        envelope = from_json(event[2] if event else b"")
-        return Link(int(envelope["number"]), envelope["previous"])
-    except (ValueError, TypeError, KeyError):
+def _stored_link(database: sqlite3.Connection, run: str, position: int) -> Link:
+    """From the commits before, which the stretches that hold them check."""
+    earlier = "FROM commits WHERE run = ? AND size <= ?"
+    [(number, size)] = database.execute(
+        f"SELECT sum(size - first), max(size) {earlier}", (run, position)
+    )
+    if size is None:
         return Link()
+    statement = "SELECT CAST(hashes AS BLOB) FROM commits WHERE size = ?"
+    [(hashes,)] = database.execute(statement, (size,))
+    last_leaf = (merkle.stored_count(size) - merkle.stored_count(size - 1)) * merkle.HASH_BYTES
+    return Link(number - 1).after((hashes or b"")[-last_leaf:][: merkle.HASH_BYTES])
 
 
-if __name__ == "__main__":  # A helper process of verify.py.
-    from nava.ledger import stretch as module  # So that results unpickle under their own name.
-
+def serve() -> None:
+    """As a helper process of verify.py."""
     database, stretches = pickle.load(sys.stdin.buffer)
     for each in stretches:
-        pickle.dump(module.check(database, each), sys.stdout.buffer)
+        pickle.dump(check(database, each), sys.stdout.buffer)
         sys.stdout.buffer.flush()

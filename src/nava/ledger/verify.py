@@ -20,7 +20,6 @@ from nava.domain.errors import LedgerError
 from nava.domain.events import KeyAdopted, KeyRetired, LedgerCreated
 from nava.domain.reports import Fault, Verification
 from nava.ledger import merkle, stretch
-from nava.ledger.envelope import Link
 from nava.ledger.ledger import Ledger
 from nava.ledger.named_content import NamedContent
 from nava.ledger.note import Checkpoint, Verifier, encode64
@@ -72,24 +71,23 @@ def _check_events(
 ) -> Iterator[Fault]:
     """Joins the stretches, and leaves in `tree` as much as could be checked."""
     query = ledger.recorder.query
-    [(size, rows)] = query("SELECT ifnull(max(size), 0), (SELECT count(*) FROM stored_events) FROM commits")
+    [(size, rows)] = query(
+        "SELECT ifnull(max(size), 0), (SELECT count(*) FROM stored_events) FROM commits"
+    )
     ends, statement = [0], "SELECT size FROM commits WHERE size >= ? LIMIT 1"
     while ends[-1] < size:
         ends.append(query(statement, min(ends[-1] + stretch_events, size))[0][0])
     stored = ledger.recorder.stored_hash
     stretches = [Stretch(a, b, merkle.frontier(stored, a).peaks) for a, b in pairwise(ends)]
-    links: dict[str, Link] = {}
     blank: dict[str, int] = {}
     named = NamedContent(ledger.content)
     for each, checked in zip(stretches, _checked(ledger, stretches), strict=True):
         yield from checked.faults
         if each.peaks != tree.peaks:
             yield Fault(each.start, "the stored tree was changed")
-        for run, (position, link) in checked.first_links.items():
-            if link != links.get(run, Link()):
-                yield Fault(position, "the envelope does not follow the previous event of its run")
-        links |= checked.last_links
-        blank = {run: at for run, at in (checked.blank | blank).items() if run not in checked.erased}
+        blank = {
+            run: at for run, at in (checked.blank | blank).items() if run not in checked.erased
+        }
         for mentioned in checked.mentions:
             named.check(mentioned)
         tree.size, tree.peaks, rows = checked.tree.size, checked.tree.peaks, rows - checked.rows
@@ -100,7 +98,11 @@ def _check_events(
         yield Fault(position, "the payload is missing, and no event says that it was erased")
     yield from named.faults()
     if rows:
-        yield Fault(size, "stored_events holds rows that are under no signed checkpoint")
+        statement = (
+            "SELECT min(originator_version) FROM stored_events WHERE originator_version >= ?"
+        )
+        unsigned = query(statement, size)[0][0]
+        yield Fault(unsigned, "stored_events holds rows that are under no signed checkpoint")
 
 
 def _checked(ledger: Ledger, stretches: list[Stretch]) -> Iterator[Checked]:
@@ -111,7 +113,7 @@ def _checked(ledger: Ledger, stretches: list[Stretch]) -> Iterator[Checked]:
     with ExitStack() as stack:
         outputs = []
         for turn in range(1, processes):
-            command = [sys.executable, "-P", "-m", stretch.__name__]
+            command = [sys.executable, "-P", "-c", f"import {stretch.__name__} as s; s.serve()"]
             pipe = subprocess.PIPE
             helper = stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe))
             stack.callback(helper.kill)

@@ -34,7 +34,14 @@ class ApprovalTable:
                 cursor.execute("DELETE FROM approvals WHERE run = ?", (record.run,))
 
 
-_FOLDED = {e.ApprovalRequested, e.CallAnswered, e.CallFinished, e.CallSettled, e.ApprovalsCancelled, e.RunErased}
+_FOLDED = {
+    e.ApprovalRequested,
+    e.CallAnswered,
+    e.CallFinished,
+    e.CallSettled,
+    e.ApprovalsCancelled,
+    e.RunErased,
+}
 
 
 def open_questions(recorder: Recorder) -> list[tuple[str, str, int]]:

@@ -25,7 +25,15 @@ def tree_at(state: RunState, moment: int, store: ContentStore) -> Tree:
 
 def require_kept(state: RunState, moment: int) -> None:
     if moment < state.history.freed:
-        raise NavaError(f"`nava gc` has freed the snapshots of run {state.id} that this needs.")
+        gone = [step.number for step in state.steps if 0 < step.moment <= state.history.freed]
+        later = (
+            f" Steps after {gone[-1]} still have theirs."
+            if 0 < len(gone) < len(state.steps)
+            else ""
+        )
+        raise NavaError(
+            f"`nava gc` has freed the snapshots of run {state.id} that this needs." + later
+        )
 
 
 def load_tree(name: str, store: ContentStore) -> Tree:

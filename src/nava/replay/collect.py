@@ -27,7 +27,10 @@ def collect(ledger: Ledger, keep_bytes: float, *, spare_latest: bool, dry_run: b
         if fits or not needed or state.history.planned or (spare_latest and not spared):
             size += _weight(needed, lengths)
             kept |= needed
-            spared |= bool(needed)
+            if (
+                spare_latest and needed and not spared
+            ):  # Freeing what adds little would gain nothing.
+                spared, keep_bytes = True, max(keep_bytes, size * 1.1)
         else:
             freed.append(run)
     if dry_run:

@@ -16,7 +16,9 @@ from nava.replay.replay import replay
 HEADER = {"nava_eval": 1}
 _ABOUT_FILES = (e.WorkspaceCaptured, e.UndoStarted, e.UndoPlanned, e.UndoFinished, e.RunSealed)
 # These differ from one machine or day to the next.
-_INCIDENTAL = re.compile(r"^(Workspace|System|Date|Secrets that a call [^:]*): .*\n|NAVA_MASKED_\w+", re.M)
+_INCIDENTAL = re.compile(
+    r"^(Workspace|System|Date|Secrets that a call [^:]*): .*\n|NAVA_MASKED_\w+", re.M
+)
 
 
 def dump(records: Iterable[e.Record]) -> bytes:
@@ -37,7 +39,9 @@ def load(text: str) -> list[e.Record]:
         try:
             fields = from_json(line)
             if number != lines[0][0] or fields != HEADER:
-                event = e.CATALOGUE[fields["type"], fields["version"]].model_validate(fields["data"])
+                event = e.CATALOGUE[fields["type"], fields["version"]].model_validate(
+                    fields["data"]
+                )
                 records.append(e.Record(number, fields["run"], fields["agent"], "", event))
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"line {number} is not an event that this NAVA knows") from None
@@ -65,7 +69,9 @@ def check(
 
 def _prompt_change(then: e.RunStarted, now: e.RunStarted) -> list[Divergence]:
     old, new = (
-        _INCIDENTAL.sub("", re.sub(r"(?m)^(# The project's .* from ).*/", r"\1", each.system_prompt))
+        _INCIDENTAL.sub(
+            "", re.sub(r"(?m)^(# The project's .* from ).*/", r"\1", each.system_prompt)
+        )
         for each in (then, now)
     )
     pairs = zip_longest(old.split("\n"), new.split("\n"), fillvalue="(its end)")

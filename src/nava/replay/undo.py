@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from nava.domain import git
 from nava.domain.errors import NavaError
 from nava.domain.files import NEW_FOLDER, Change, Entry, Spans, ancestors, is_a, join, spans, split
 from nava.domain.ports import ContentStore, Workspace
 from nava.domain.reports import Lasting, Obstacle, Plan
+from nava.domain.secrets import is_secret_file
 from nava.projections.history import Edit, Route
 from nava.projections.run import RunState
-from nava.projections.trees import require_kept
+from nava.projections.trees import require_kept, tree_at
 from nava.replay import lines
 from nava.replay.git_care import Repositories
 
@@ -53,7 +55,17 @@ def plan_route(
         if change.path in overwritten
     }
     aside = to_reverse.keys() - _on_the_way(state, route)
-    plan = _Planner(workspace, content, force, given_up, aside).reverse(to_reverse)
+    if route.redo:  # Git may have pruned what the undo left without a ref.
+        for path, _, made in state.own_changes():
+            if made and git.is_object(path) and not workspace.entry(path):
+                to_reverse.setdefault(path, [Change(path, made, None)])
+    ours = (at for at, edit in enumerate(state.history.edits) if _changed_git(edit))
+    as_left = partial(tree_at, state, max(ours, default=route.moment) + 1, content)
+    repositories = Repositories(to_reverse, workspace, content, as_left)
+    planner = _Planner(
+        workspace, content, force, given_up, aside, set() if route.redo else set(unsure)
+    )
+    plan = planner.reverse(to_reverse, repositories)
     if not route.redo and not force:
         plan.left += [
             Obstacle(path, "the run may have changed it; --force takes that back too")
@@ -63,6 +75,10 @@ def plan_route(
     return plan
 
 
+def _changed_git(edit: Edit) -> bool:
+    return edit.origin != "others" and any(git.repository_of(c.path) for c in edit.changes)
+
+
 def _to_reverse(edits: Sequence[Edit], route: Route, unsure: set[str], *, force: bool) -> Spans:
     origins = {"run", "undo"}
     if route.redo or force:
@@ -70,7 +86,10 @@ def _to_reverse(edits: Sequence[Edit], route: Route, unsure: set[str], *, force:
     edits = [edit for edit in edits if edit.origin in origins]
     # If the goal has been in place since, that is how its files were, whatever came before.
     last = max((at for at, edit in enumerate(edits) if edit.head == route.head), default=0)
-    unsure -= {path for edit in edits[last : last + 1] for path in edit.overwritten}
+    end = last + 1
+    while last and edits[last - 1].origin == "undo" and edits[last - 1].head is None:
+        last -= 1  # An earlier try, which stopped partway.
+    unsure -= {path for edit in edits[last:end] for path in edit.overwritten}
     return spans(
         change
         for at, edit in enumerate(edits)
@@ -106,28 +125,38 @@ class _Planner:
     force: bool
     given_up: set[tuple[str, Entry | None]]  # To an earlier --force.
     aside: set[str]  # Changed by no step on the way.
+    unsure: set[str]  # Changed by the run or by someone else.
     plan: Plan = field(default_factory=Plan)
     targets: dict[str, Entry | None] = field(default_factory=dict)
 
-    def reverse(self, to_reverse: Spans) -> Plan:
+    def reverse(self, to_reverse: Spans, repositories: Repositories) -> Plan:
         workspace, plan = self.workspace, self.plan
-        workspace.keep(to_reverse)
-        repositories = Repositories(to_reverse, workspace)
         plan.left += [Obstacle(path, "git has moved on since") for path in repositories.in_use]
         # What looks like a new file without a snapshot may be one of the user's, moved.
         moved = any(
             is_a("uncovered", series[0].before) and series[-1].after is None
             for series in to_reverse.values()
         )
+        lost = {
+            path
+            for path, series in to_reverse.items()
+            if is_a("uncovered", series[0].before)
+            or (moved and is_a("uncovered", series[-1].after))
+        }
+        workspace.keep(to_reverse.keys() - lost)
         for path, series in to_reverse.items():
-            now, first, last = workspace.entry(path), series[0], series[-1]
+            now, first = workspace.entry(path), series[0]
             if len(series) == 1 and workspace.holds(path, first.before):
                 continue
-            if is_a("uncovered", first.before) or (moved and is_a("uncovered", last.after)):
+            if path in lost:
                 plan.left.append(Obstacle(path, "it has no snapshot"))
+            elif now and now.kind == "uncovered" and now.content:
+                plan.left.append(Obstacle(path, "it cannot be kept, so it is not touched"))
             elif repository := git.repository_of(path):
                 if repositories.allow(Change(path, now, first.before), repository):
                     self.targets[path] = first.before
+                elif repository not in repositories.in_use and not git.is_object(path):
+                    plan.left.append(Obstacle(path, "git has changed it since"))
             elif path not in self.aside:
                 self._reverse_path(path, series)
         self._fit_to_folders()
@@ -143,7 +172,7 @@ class _Planner:
             target = ours
             try:
                 for span in reversed(attempt):
-                    target = self._merge(span.after, target, span.before)
+                    target = self._merge(path, span.after, target, span.before)
             except _Clash:
                 continue
             returned = (path, now) in self.given_up and (
@@ -158,7 +187,7 @@ class _Planner:
             return
         if is_a("folder", now) and is_a("folder", series[-1].after) and not self.force:
             self.plan.left.append(Obstacle(path, "someone else has changed this folder"))
-        else:
+        elif self.force or path not in self.unsure:
             self._overwrite(path, wanted, "someone else has changed it")
 
     def _without_given_up(self, series: Sequence[Change]) -> list[Change]:
@@ -170,7 +199,9 @@ class _Planner:
             joined.append(span)
         return joined
 
-    def _merge(self, base: Entry | None, ours: Entry | None, theirs: Entry | None) -> Entry | None:
+    def _merge(
+        self, path: str, base: Entry | None, ours: Entry | None, theirs: Entry | None
+    ) -> Entry | None:
         if ours in (base, theirs):
             return theirs
         if not (base and ours and theirs and base.kind == ours.kind == theirs.kind == "file"):
@@ -185,7 +216,7 @@ class _Planner:
             raise _Clash
         if (merged := lines.merge(old, left, right)) is None:
             raise _Clash
-        return Entry("file", mode, self.content.put(merged))
+        return Entry("file", mode, self.content.put(merged, secret=is_secret_file(path)))
 
     def _overwrite(self, path: str, target: Entry | None, why: str) -> None:
         """Someone's work is in the way. It gives way only to force, and only if it can be kept."""

@@ -41,6 +41,7 @@ WATCH_FROM_PATHS = 500  # A smaller tree is scanned faster than a journal is set
 MOUNTS_PER_FOLDER = 16  # With more read-only paths than this, a folder is read-only as a whole.
 MAX_MOUNTS = 500
 FIRST_CAPTURE_SHARE = 0.9  # Of the store's cap. The rest is room for what the run changes.
+MAX_KEPT_MB = 5120  # Of one file that an undo removes.
 FINISH_WAIT_S = 2
 PROGRESS_EVERY_S = 2
 
@@ -145,8 +146,8 @@ class LocalWorkspace:
             if self._full and self._index.uncovered:
                 self._full = False
                 self._notice(
-                    "The snapshot store is full, so some files are read-only. Run `nava gc`, or "
-                    "raise snapshots.max_store_mb."
+                    "The snapshot store is full, so some files are read-only. Run `nava gc` "
+                    "(perhaps with --keep-mb), or raise snapshots.max_store_mb."
                 )
             return self._result
         raise self._result or _Cancelled
@@ -273,8 +274,14 @@ class LocalWorkspace:
         return changes
 
     def keep(self, paths: Iterable[str]) -> None:
-        self._index.fits = lambda size: size <= self._limits.max_file_mb * MB
+        def fits(size: int) -> bool:
+            return size <= min(MAX_KEPT_MB * MB, self._store.room() // 2)
+
+        self._index.fits = fits
         self._index.refresh(sorted(self._index.uncovered.intersection(paths)))
+        if self._store.size() > self._limits.max_store_mb * MB and not self._full:
+            self._full = True
+            self._notice("What is overwritten is kept past the store's cap, until `nava gc`.")
 
     def _twins(self, changes: list[Change], links: dict[str, tuple[int, int]]) -> list[str]:
         """The other names of changed files. The journal reports only the name that was used."""
