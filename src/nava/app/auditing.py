@@ -6,6 +6,7 @@ from contextlib import suppress
 from nava.app.tidying import Tidying
 from nava.app.wiring import StrPath
 from nava.app.witnessing import Witnessing
+from nava.domain.audit import Audit
 from nava.domain.errors import LedgerError, UsageError
 from nava.domain.events import Record
 from nava.domain.reports import Erasure, Fault, Verification
@@ -40,6 +41,18 @@ class Auditing(Tidying, Witnessing):
             return Verification(0, "", (Fault(None, f"{checkpoint} does not fit: {error}"),))
         with self._reading_content():
             return verify(ledger, witnessed, progress=progress)
+
+    def invariants(self) -> Audit:
+        """Verify the ledger, and check its events against each guarantee that shows in them."""
+        from nava.replay.invariants import audit
+
+        verification = self.verify()
+
+        def records() -> Iterator[Record]:
+            if verification.events or verification.faults:  # Otherwise there is none to open.
+                yield from self._ledger.records()
+
+        return audit(verification, records())
 
     def log(self, run: str | None = None) -> Iterator[tuple[Record, bytes]]:
         """Each event, with the exact bytes of its envelope."""

@@ -19,6 +19,7 @@ from nava.cli.terminal import (
     progress_bar,
     say,
 )
+from nava.domain.audit import Audit
 from nava.domain.reports import Verification
 
 
@@ -82,6 +83,39 @@ def print_verification(result: Verification, what: str = "ledger") -> None:
     say(f"The {what} fails verification, with {counted(len(result.faults), 'fault')}:", fg="red")
     for position, reason in result.faults:
         say(f"  {reason}" if position is None else f"  position {position}: {reason}")
+
+
+@audit.command()
+@json_option
+def invariants(as_json: bool) -> int:
+    """Verify the ledger, and check that its events keep NAVA's guarantees."""
+    with Nava() as nava:
+        result = nava.invariants()
+    if as_json:
+        checked = [each._asdict() for each in result.checked]
+        violations = [each._asdict() for each in result.violations]
+        print_json({"ok": result.ok, "checked": checked, "violations": violations})
+    elif result.ok and not any(each.cases for each in result.checked):
+        say("There is no ledger here yet, so nothing was checked. Is NAVA_HOME right?", fg="yellow")
+    else:
+        _print_audit(result)
+    return 0 if result.ok else 1
+
+
+def _print_audit(result: Audit) -> None:
+    for number, title, cases in result.checked:
+        found = [each for each in result.violations if each.invariant == number]
+        line = f"{number:>2}  {title:<38}  {counted(cases, 'case')}"
+        if not found:
+            say(line)
+            continue
+        say(f"{line}, {counted(len(found), 'violation')}:", fg="red")
+        for _, position, reason in found:
+            say(f"      {reason}" if position is None else f"      position {position}: {reason}")
+    if result.ok:
+        say("No violations.", fg="green")
+    else:
+        say(f"{counted(len(result.violations), 'violation')}.", fg="red")
 
 
 @audit.command()

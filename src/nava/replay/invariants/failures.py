@@ -1,0 +1,83 @@
+"""Invariants 7, 11, 12 and 13: what follows when a call fails."""
+
+from nava.domain import events as e
+from nava.domain.files import is_a, listed
+from nava.replay.invariants.trail import Checks, Trail
+
+MAX_REMEDIES = 5
+
+
+def _count(trail: Trail, event: e.CallFinished) -> None:
+    """Only failures that are the same to the letter, and any change starts the count again."""
+    run, request = trail.run, trail.run.calls[event.step].request
+    if event.changes:
+        run.failures.clear()
+    elif event.outcome in ("failed", "denied") and not (request.compensates or event.waited):
+        same = hash((request.call.tool, request.call.arguments, event.output))
+        run.failures[same] += 1
+        run.stuck |= run.failures[same] > run.role.max_retries
+
+
+def _changed(trail: Trail, _: e.WorkspaceChanged) -> None:
+    trail.run.failures.clear()
+
+
+def _judged(trail: Trail, event: e.CallDecided | e.ModelRequested) -> None:
+    if trail.run.failures or trail.run.stuck:
+        halts = not trail.run.stuck or event.verdict.decision == "deny"
+        trail.require(7, halts, "the agent went on after too many identical failures")
+
+
+def _rolled_back(trail: Trail, event: e.CallFinished) -> None:
+    effects = trail.run.calls[event.step].effects
+    if event.outcome == "failed" and effects.writes and not effects.command:
+        left = [
+            path
+            for path, before, after in event.changes
+            # A new folder stays if someone else has put something in it.
+            if not (is_a("uncovered", before) or (before is None and is_a("folder", after)))
+        ]
+        trail.require(11, not left, f"the call failed, and its changes to {listed(left)} stayed")
+
+
+def _handed_on(trail: Trail, event: e.CallFinished) -> None:
+    call = trail.run.calls[event.step]
+    outside = any(written and place.zone == "outside" for place, written in call.places)
+    if event.outcome in ("failed", "unknown") and (call.effects.irreversible or outside):
+        trail.require(12, event.unsettled, "an irreversible call went wrong, and was passed over")
+
+
+def _went_on(trail: Trail, event: e.CallStarted | e.ModelRequested) -> None:
+    run = trail.run
+    if run.troubles:
+        remedy = isinstance(event, e.CallStarted) and run.calls[event.step].request.compensates
+        why = f"the run went on before step {min(run.troubles)} was settled"
+        trail.require(12, remedy in run.troubles, why)
+
+
+def _requested(trail: Trail, event: e.CallRequested) -> None:
+    if event.compensates:
+        trouble = trail.run.troubles.get(event.compensates)
+        trail.require(12, trouble, f"it makes up for step {event.compensates}, which needs nothing")
+        few = not trouble or trouble.remedies < MAX_REMEDIES
+        trail.require(13, few, f"step {event.compensates} has had {MAX_REMEDIES} compensations")
+
+
+def _settled(trail: Trail, event: e.CallSettled) -> None:
+    trouble = trail.run.troubles.get(event.step)
+    dealt_with = trouble and trouble.dealt_with
+    trail.require(12, dealt_with, "it was settled by neither a compensation nor a person")
+
+
+CHECKS: Checks = (
+    (e.CallFinished, _count),
+    (e.WorkspaceChanged, _changed),
+    (e.CallDecided, _judged),
+    (e.ModelRequested, _judged),
+    (e.CallFinished, _rolled_back),
+    (e.CallFinished, _handed_on),
+    (e.CallStarted, _went_on),
+    (e.ModelRequested, _went_on),
+    (e.CallRequested, _requested),
+    (e.CallSettled, _settled),
+)

@@ -1,0 +1,80 @@
+"""What the checks remember of a run. A call is forgotten at its receipt."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from nava.domain import events as e
+from nava.domain.effects import NO_EFFECTS, Effects, Facts, Lock, Place
+from nava.domain.settings import Role, Settings
+
+NO_SETTINGS = Settings()
+NO_FACTS = Facts(elapsed_s=0)
+
+
+@dataclass(slots=True)
+class Call:
+    request: e.CallRequested
+    decided: e.CallDecided | None = None
+    started: int = 0  # A position, as are the approvals.
+    questions: dict[str, object] = field(default_factory=dict)  # What each was about, by its id.
+    approvals: dict[str, int] = field(default_factory=dict)  # Until they are used.
+    cancelled: set[str] = field(default_factory=set)  # Questions, until they are asked again.
+    void: bool = False  # It started on an approval that the kill switch had cancelled.
+    leases: set[str] = field(default_factory=set)
+
+    @property
+    def effects(self) -> Effects:
+        return (self.decided and self.decided.effects) or NO_EFFECTS
+
+    @property
+    def facts(self) -> Facts:
+        return self.decided.facts if self.decided else NO_FACTS
+
+    @property
+    def places(self) -> list[tuple[Place, bool]]:
+        """Each, and whether it is written."""
+        return [(place, path in self.effects.writes) for path, place in self.facts.places.items()]
+
+    @property
+    def subject(self) -> object:
+        """What a person would be agreeing to now, besides the arguments, which a step keeps."""
+        reason = self.decided and self.decided.verdict.reason
+        return reason, [(place.path, place.zone) for place in self.facts.places.values()]
+
+
+@dataclass(slots=True)
+class Trouble:
+    """An irreversible call that went wrong, until it is settled."""
+
+    remedies: int = 0
+    dealt_with: bool = False  # A compensation succeeded, or a person answered.
+
+
+@dataclass(slots=True)
+class Run:
+    workspace: str = ""
+    role_name: str = ""
+    steps: int = 0
+    calls: dict[int, Call] = field(default_factory=dict)
+    troubles: dict[int, Trouble] = field(default_factory=dict)
+    cancelled: int = 0  # Where its approvals last were.
+    # These go when it ends:
+    live: bool = False
+    settings: Settings = NO_SETTINGS
+    asked_model: int = 0  # Where, if the reply is still due.
+    jobs: set[int] = field(default_factory=set)
+    failures: Counter[int] = field(default_factory=Counter)  # Since files last changed.
+    stuck: bool = False
+
+    @property
+    def role(self) -> Role:
+        return self.settings.roles.get(self.role_name) or Role()
+
+    def end(self) -> None:
+        self.live, self.settings, self.asked_model, self.stuck = False, NO_SETTINGS, 0, False
+        self.jobs.clear()
+        self.failures.clear()
+
+
+Holder = tuple[str, int]  # A run and a step, which is 0 for an undo.
+Held = dict[Holder, tuple[Lock, ...]]
