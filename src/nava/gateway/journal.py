@@ -9,7 +9,7 @@ from nava.domain.events import ApprovalRequested, CallAnswered, Event, RunHalted
 from nava.domain.interrupt import Interrupt
 from nava.domain.ports import Observer, Presence
 from nava.ledger.ledger import Ledger
-from nava.projections.approvals import NotOpen, open_questions
+from nava.projections.approvals import NotOpen, is_answered, open_questions
 from nava.projections.locks import LockHeld
 from nava.projections.pins import standing_approvals
 from nava.projections.run import RunState, fold
@@ -77,6 +77,10 @@ class Journal:
         if question.id not in (answers := self.state.steps[question.step - 1].answers):
             answers |= fold(self._ledger.records(self.state.id)).steps[question.step - 1].answers
         return False
+
+    def still_answered(self, question: str) -> bool:
+        """Another process can cancel an approval, and this run's state would not show it."""
+        return is_answered(self._ledger.recorder, question)
 
     def stands(self, standing: Standing) -> bool:
         return standing in standing_approvals(self._ledger.recorder, self.state.started.workspace)

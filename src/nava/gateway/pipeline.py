@@ -101,7 +101,8 @@ def recheck(kernel: Kernel, calls: Calls) -> Calls:
     """Now that the locks are held, all must be as it was when the call was judged."""
     going = []
     for call in calls:
-        if kernel.stopping():
+        # The switch first: a clear cancels approvals before it turns the switch off.
+        if kernel.stopping() or _approval_cancelled(kernel, call.step):
             receipts.not_started(kernel.journal, call.step)
         elif kernel.facts(call.effects).agree_with(call.facts):
             going.append(call)
@@ -149,6 +150,10 @@ STEPS: Sequence[Callable[[Kernel, Calls], Calls]] = (
     post_check,
     receipt,
 )
+
+
+def _approval_cancelled(kernel: Kernel, step: Step) -> bool:
+    return step.decision == "ask" and not kernel.journal.still_answered(step.question_id())
 
 
 def _locks(call: Admission) -> tuple[Lock, ...]:

@@ -49,5 +49,10 @@ def open_questions(recorder: Recorder) -> list[tuple[str, str, int]]:
     return recorder.query("SELECT id, run, step FROM approvals WHERE NOT answered ORDER BY rowid")
 
 
+def is_answered(recorder: Recorder, question: str) -> bool:
+    """And has not been cancelled since."""
+    return bool(recorder.query("SELECT 1 FROM approvals WHERE id = ? AND answered", question))
+
+
 def runs_with_questions(recorder: Recorder) -> list[str]:
     return [run for (run,) in recorder.query("SELECT DISTINCT run FROM approvals")]

@@ -47,10 +47,14 @@ def replay(
         f"The tool {name} has changed since the run, so its calls keep their recorded effects."
         for name in sorted(changed)
     ]
+    # A kill can cancel an approval just before the intent is recorded. The call then stops there.
+    receipts = (record.event for record in rest if isinstance(record.event, e.CallFinished))
+    held_back = {receipt.step for receipt in receipts if receipt.outcome == "not_started"}
     divergences = []
     for record in rest:
         event = record.event
-        if divergence := _compare(state, event, tools, changed):
+        idle = isinstance(event, e.CallStarted) and event.step in held_back
+        if not idle and (divergence := _compare(state, event, tools, changed)):
             divergences.append(divergence)
             if not (adjust and isinstance(event, e.CallDecided)):
                 break
