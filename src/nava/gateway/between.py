@@ -37,14 +37,11 @@ def _observe_beside_jobs(kernel: Kernel) -> None:
     for step in ended:
         kernel.jobs[step].command.stop()  # Its children too, before the look that is its last.
 
-    def granted(path: str) -> bool:
-        return any(job.grants.guarded(path) for job in live)
-
     changes = kernel.workspace.look()
     others = out_of_reach(changes, set.intersection(*(job.closed for job in live)))
     record(kernel, [change for change in changes if change in others])
     changes, taken = [change for change in changes if change not in others], []
-    for find, because in forbidden(kernel, granted):
+    for find, because in forbidden(kernel, [job.grants for job in live]):
         if found := find(changes):
             undone, note = take_back(kernel, found, because)
             changes = net([*changes, *undone])

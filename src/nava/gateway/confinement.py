@@ -22,6 +22,7 @@ class Grants:
         rules = kernel.state.rules
         self.paths = [place.path for place in places]
         # Agreeing to a folder does not open the guarded paths in it, unless the question said so.
+        self._obeyed = [place.path for place in places if place.zone == "runs_later"]
         self._guarded = [
             place.path
             for place in places
@@ -35,6 +36,10 @@ class Grants:
     def unrestorable(self, path: str) -> bool:
         return any(within(path, place) for place in self.paths)
 
+    def obeyed(self, path: str) -> bool:
+        """An ask rule does not count here: its question does not say that anything runs later."""
+        return any(within(path, place) for place in self._obeyed)
+
     def guarded(self, path: str) -> bool:
         path = path.rstrip("/")
         return any(within(path, place) for place in self._guarded)
@@ -46,7 +51,7 @@ def confine(
     workspace, rules = kernel.workspace, kernel.state.rules
     hidden = [path for path in workspace.channels() if not grants.unrestorable(path)]
     read_only = [path for path in workspace.unrestorable() if not grants.unrestorable(path)]
-    read_only += [path for path in workspace.own_code() if not grants.guarded(path)]
+    read_only += [path for path in workspace.own_code() if not grants.obeyed(path)]
     if rules.restricts("read"):
         hidden += _found(kernel, rules.unreadable) + rules.hidden_outside()
         hidden += [path for path in _found(kernel, rules.asks_to_read) if not grants.guarded(path)]

@@ -4,16 +4,19 @@ from collections.abc import Callable, Sequence
 
 from nava.domain.files import NEW_FOLDER, ROOT, Change, Entry, ancestors, is_a, listed
 from nava.domain.secrets import has_mask, is_secret_file
+from nava.gateway.confinement import Grants
 from nava.gateway.git_guard import control_changes
 from nava.gateway.kernel import Kernel
 
-Granted = Callable[[str], bool]
 Finder = Callable[[Sequence[Change]], list[Change]]
 
 
-def forbidden(kernel: Kernel, granted: Granted) -> Sequence[tuple[Finder, str]]:
+def forbidden(kernel: Kernel, grants: Sequence[Grants]) -> Sequence[tuple[Finder, str]]:
     """Ways to find such changes, each with the reason that the model is given."""
     rules = kernel.state.rules
+
+    def granted(path: str) -> bool:
+        return any(each.guarded(path) for each in grants)
 
     def against_rules(changes: Sequence[Change]) -> list[Change]:
         """A mount guards neither a link nor a path that does not exist, and some have none."""
@@ -36,7 +39,7 @@ def forbidden(kernel: Kernel, granted: Granted) -> Sequence[tuple[Finder, str]]:
             for change in changes
             if kernel.workspace.runs_later(change.path) and not is_a("uncovered", change.before)
         }
-        return [change for path, change in found.items() if not granted(path)]
+        return [c for path, c in found.items() if not any(each.obeyed(path) for each in grants)]
 
     def masks_as_keys(changes: Sequence[Change]) -> list[Change]:
         return [

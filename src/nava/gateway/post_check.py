@@ -18,7 +18,7 @@ def review(call: Admission) -> None:
         if call.output.failed:
             undoable = [change for change in call.changes if not is_a("uncovered", change.before)]
             _take_back(call, undoable, "the call failed")
-    for find, because in forbidden(call.kernel, call.grants.guarded):
+    for find, because in forbidden(call.kernel, [call.grants]):
         _take_back(call, find(call.changes), because)
 
 
