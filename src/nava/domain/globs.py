@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import cache
 
 MAX_ALTERNATIVES = 256
@@ -18,6 +19,19 @@ def matcher(*patterns: str) -> Callable[[str], bool]:
         "gitignore", [_anchored(p) for each in patterns for p in _expanded(each)]
     )
     return spec.match_file
+
+
+def reaches_into(pattern: str, folder: str) -> bool:
+    """Whether an absolute pattern can match something in an absolute folder."""
+    for each in _expanded(pattern):
+        for part, name in zip(each.split("/"), folder.rstrip("/").split("/"), strict=False):
+            if part == "**":
+                return True
+            if not fnmatchcase(name, part):
+                break
+        else:
+            return True
+    return False
 
 
 def _anchored(pattern: str) -> str:

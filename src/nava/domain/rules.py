@@ -6,7 +6,7 @@ A path is relative to the workspace, or absolute if it is outside. A folder has 
 from collections.abc import Callable, Iterable, Sequence
 
 from nava.domain import hosts
-from nava.domain.globs import matcher
+from nava.domain.globs import matcher, reaches_into
 from nava.domain.labels import INTERNAL, PUBLIC, Label, Level, rank
 from nava.domain.policy import Access, LabelRule, Rule, Scope, names_tool
 from nava.domain.settings import Role, Settings
@@ -41,6 +41,11 @@ class Rules:
 
     def rule(self, kind: str, access: Access, path: str) -> Rule | None:
         return next((rule for rule, test in self._tests[kind, access] if test(path)), None)
+
+    def denied_within(self, folder: str) -> Rule | None:
+        """A deny rule that may cover part of a folder outside the workspace."""
+        absolute = (r for r in self.settings.policy.deny if (r.read or r.write).startswith("/"))
+        return next((r for r in absolute if reaches_into(r.read or r.write, folder)), None)
 
     def restricts(self, access: Access) -> bool:
         """If not, no path needs to be asked about."""

@@ -60,6 +60,9 @@ def policy(case: Case) -> Objections:
             yield "deny", refusal
         if rule := rules.rule("ask", access, path):
             yield "ask", f"The rule ask {rule} covers this."
+    for place in case.facts.places.values():  # Nothing out there is searched or taken back.
+        if place.zone == "outside" and (rule := rules.denied_within(place.path)):
+            yield "deny", f"The rule deny {rule} may cover part of {place.path}. Ask for less."
     kinds: Sequence[tuple[Decision, str]] = (("deny", "forbids"), ("ask", "covers"))
     for kind, verb in kinds:
         for rule in getattr(case.state.settings.policy, kind):
