@@ -92,13 +92,21 @@ def _with_whole_paths(values: Values) -> Values:
     rules = [rule for each in listed for rule in each if isinstance(rule, dict)]
     for holder in (*rules, *values.get("roles", {}).values()):
         for key in {"read", "write"} & holder.keys():
-            paths, whole = holder[key], os.path.expanduser
+            paths = holder[key]
             holder[key] = (
-                whole(paths) if isinstance(paths, str) else paths and (*map(whole, paths),)
+                _real(paths) if isinstance(paths, str) else paths and (*map(_real, paths),)
             )
     for profile in values.get("profiles", {}).values():
         _with_whole_paths(profile)
     return values
+
+
+def _real(pattern: str) -> str:
+    """With links followed, as they are in a call's paths. `/bin/**` may mean the workspace's."""
+    whole = os.path.expanduser(pattern)
+    top = whole.rstrip("/").split("/")[:3]
+    on_this_machine = len(top) == 3 and not top[0] and os.path.isdir("/".join(top))
+    return os.path.realpath(whole) + "/" * whole.endswith("/") if on_this_machine else whole
 
 
 def _without_nulls(data: Any, keys: list[str]) -> Any:
