@@ -161,7 +161,9 @@ class Wiring:
         standing, chosen = self._layers(root)
         if recorded is None:
             return merged(standing + chosen)
-        current = merged(standing).model_dump(exclude_defaults=True, exclude={"budget"})
+        now = merged(standing)
+        current = now.model_dump(exclude_defaults=True, exclude={"budget"})
+        current["security_switches"] = now.security_switches.model_dump(exclude_unset=True)
         return merged([Layer("", tightening(recorded, current)[0]), *chosen], recorded)
 
     def _lendable(self, settings: Settings) -> dict[str, VaultEntry]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from nava.domain.labels import rank
+from nava.domain.policy import Limits
 from nava.domain.settings import Settings
 
 Values = dict[str, Any]
@@ -70,6 +72,10 @@ def tightening(current: Settings, values: Values) -> tuple[Values, list[str]]:
 def _tightens(key: Key, value: Any, current: Any) -> bool:
     if key == ("flow", "labels"):
         return all(rule.get("level") != "public" for rule in value)
+    if key[0] == "roles" and len(key) == 3 and key[2] in Limits.model_fields:
+        return value is not None and (current is None or set(value) <= set(current))
+    if key[0] == "roles" and key[2:] == ("clearance",):
+        return current is None or rank(value) <= rank(current)
     if key[0] == "budget":
         return current is None or value <= current
     if key[0] == "security_switches":
