@@ -1,5 +1,6 @@
 """Whether an agent is going round in circles."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -39,7 +40,9 @@ class Repeats:
         failed = receipt.outcome != "done"
         # The same failure seldom takes the same time, or has the same address in its trace.
         result = re.sub(r"0x\w+|\d+", "", receipt.output) if failed else receipt.output
-        same = hash((call.tool, call.arguments, (not failed and receipt.full_output) or result))
+        same = hash(
+            (call.tool, _canonical(call.arguments), (not failed and receipt.full_output) or result)
+        )
         if same not in self._counts:
             self._streak.clear()
         self._counts[same] += 1
@@ -57,3 +60,10 @@ class Repeats:
                 f"[This {call.tool} call has {what}, and nothing has changed. Do something else, "
                 "or say what is in your way. If you keep repeating it, you will be stopped.]"
             )
+
+
+def _canonical(arguments: str) -> str:
+    try:
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments
