@@ -131,6 +131,9 @@ class Governing(Running):
         call = ToolCall(id="", tool=tool, arguments=arguments)
         if isinstance(parsed := parse(call, self._tools, state), str):
             raise UsageError(parsed)
+        if self.killed():
+            why = "The kill switch is on. To turn it off: nava kill --clear"
+            return Verdict(decision="deny", check="kill_switch", reason=why), Risk(0, ())
         journal.stage(e.CallRequested(step=1, call=call))
         with (
             self._reading_content(),
