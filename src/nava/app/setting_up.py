@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
+from nava.adapters.models import open_model
 from nava.adapters.sandbox.best import survey
 from nava.adapters.settings_files import FILE_NAME, chosen_layers
 from nava.app.running import Running
@@ -23,7 +24,10 @@ class SettingUp(Running):
         """Write the user's settings, with the model that this Nava was given. Gives the path."""
         self.require_no_settings(replace=replace)
         path = self.home / FILE_NAME
-        model = merged(chosen_layers([], self._choices)).model.model_dump(exclude_unset=True)
+        chosen = merged(chosen_layers([], self._choices)).model
+        if chosen.name:  # Refuse one that no run could use. Its key can be set later.
+            open_model(chosen, path, lambda _: "later", self.interrupt).close()
+        model = chosen.model_dump(exclude_unset=True)
         lines = ["# NAVA's settings. `nava config show` lists every key.", "model:"]
         lines += [f"  {key}: {json.dumps(value)}" for key, value in model.items()]
         lines += ["policy:", "  ask: [{tool: shell}]"] * ask_for_commands

@@ -18,10 +18,13 @@ _COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
 @click.option("--base-url", metavar="URL", help="Its server.")
 @click.option("--api-key-env", metavar="NAME", help="The variable or secret with its key.")
 @click.option("--force", is_flag=True, help="Replace your settings. The old file is kept beside.")
-def init(model: str | None, base_url: str | None, api_key_env: str | None, force: bool) -> None:
+@json_option
+def init(
+    model: str | None, base_url: str | None, api_key_env: str | None, force: bool, as_json: bool
+) -> None:
     """Write your settings, after a few questions."""
     key, careful = "", False
-    if model is None and interactive():
+    if model is None and interactive() and not as_json:
         Nava().require_no_settings(replace=force)
         base_url = click.prompt(
             "Your OpenAI-compatible server", base_url or "http://127.0.0.1:8080/v1"
@@ -30,7 +33,11 @@ def init(model: str | None, base_url: str | None, api_key_env: str | None, force
         key = click.prompt("Its key, if any", "", hide_input=True, show_default=False)
         careful = click.confirm("Commands are confined and can be undone. Ask for each anyway?")
     with Nava(model=model, base_url=base_url, api_key_env=api_key_env) as nava:
-        say(f"Wrote {nava.init(ask_for_commands=careful, replace=force)}.")
+        path = nava.init(ask_for_commands=careful, replace=force)
+        if as_json:
+            print_json({"path": path})
+            return
+        say(f"Wrote {path}.")
         if key:
             nava.set_secret(api_key_env or "NAVA_API_KEY", key)
             say("The key is in the vault.")
