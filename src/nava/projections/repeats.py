@@ -15,10 +15,9 @@ SPARE_REPEATS = 2  # A call that succeeds is given so many more tries than one t
 class Repeats:
     """Counts calls with the same result since files last changed in a way that was new."""
 
-    def __init__(self, max_retries: int) -> None:
+    def __init__(self) -> None:
         self.warning = ""  # About the last call.
         self.stuck = ""
-        self._max_retries = max_retries
         self._edits: set[int] = set()
         self._counts: Counter[int] = Counter()
         self._streak: Counter[int] = Counter()  # Since the last result that was new.
@@ -32,7 +31,9 @@ class Repeats:
         self._counts.clear()
         self._streak.clear()
 
-    def finished(self, call: ToolCall, receipt: e.CallFinished, *, job_lives: bool) -> None:
+    def finished(
+        self, call: ToolCall, receipt: e.CallFinished, max_retries: int, *, job_lives: bool
+    ) -> None:
         self.warning = ""
         self.changed(receipt.changes)
         if receipt.outcome in ("unknown", "not_started") or (receipt.waited and job_lives):
@@ -48,12 +49,12 @@ class Repeats:
         self._counts[same] += 1
         self._streak[same] += 1
         count = (self._counts if failed else self._streak)[same]
-        if count < max(self._max_retries, 1 if failed else 2):
+        if count < max(max_retries, 1 if failed else 2):
             return
         what = f"{'failed' if failed else 'given the same result'} {count} times"
         # A long round of calls is more often a thorough look than a loop.
         spare = SPARE_REPEATS * (1 if len(self._streak) <= 2 else 3)
-        if count >= self._max_retries + (1 if failed else spare):
+        if count >= max_retries + (1 if failed else spare):
             self.stuck = f"The loop guard stopped it: {call.tool} has {what}, with nothing new."
         else:
             self.warning = (

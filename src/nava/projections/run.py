@@ -31,6 +31,7 @@ class RunState:
         self.objectives = [*started.earlier_objectives, started.objective]
         self.context = Context(started, started.conversation or [UserText(started.objective)])
         self.spent = Spending()
+        self.repeats = Repeats()
         self.history = History()
         self.status: e.Status = "running"
         self.answer = ""
@@ -58,7 +59,6 @@ class RunState:
     def adopt(self, settings: Settings) -> None:
         self.settings = settings
         self.rules = Rules(settings, self.started.role, self.started.workspace)
-        self.repeats = Repeats(self.rules.role.max_retries)
 
     def apply(self, agent: str, event: e.Event) -> None:
         self._agent = agent
@@ -157,7 +157,8 @@ class RunState:
         self.label = self.label.joined(event.label)
         if step.compensates:
             return
-        self.repeats.finished(step.call, event, job_lives=None in self.jobs.values())
+        retries = self.rules.role.max_retries
+        self.repeats.finished(step.call, event, retries, job_lives=None in self.jobs.values())
         if event.unsettled:
             self.unsettled.append(step)
         results: list[Message] = [
@@ -198,6 +199,8 @@ class RunState:
         if event.settings.model.name != self.settings.model.name:
             self.context = Context(self.started, map(for_another_model, self.context.messages))
         self.adopt(event.settings)
+        if event.objective or self.status != "waiting":  # A pause is no fresh start.
+            self.repeats = Repeats()
         self.status, self.answer, self.reason = "running", "", ""
         self.failures, self.reminders, self.spent.exhausted = [], 0, ""
         self.captured, self.last_started, self.ran_command, self.jobs = False, 0, False, {}
