@@ -51,6 +51,9 @@ class Workspace(Protocol):
     @property
     def root(self) -> Path: ...
 
+    def cancel_capture(self) -> None:
+        """Have a first capture that is under way give up, without waiting for that."""
+
     def captured(self) -> WorkspaceCaptured:
         """Wait for the first capture. All that follows needs it, except `locate` for reading."""
 

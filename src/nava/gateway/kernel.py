@@ -119,6 +119,7 @@ class Kernel:
 
     def await_capture(self) -> None:
         if not self.state.captured:
-            with self.interrupt.allowed():
+            with self.interrupt.allowed(), self.interrupt.cutting(self.workspace.cancel_capture):
                 captured = self.workspace.captured()
+            self.interrupt.check()  # A workspace that was cut just as it finished is of no use.
             self.journal.stage(captured)

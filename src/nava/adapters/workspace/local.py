@@ -159,8 +159,11 @@ class LocalWorkspace:
             trees.save_hints(self._name, self._index.hints | self._index.folders, self._store)
         return self._result if isinstance(self._result, WorkspaceCaptured) else None
 
-    def close(self) -> None:
+    def cancel_capture(self) -> None:
         self._cancelled = True
+
+    def close(self) -> None:
+        self.cancel_capture()
         self._done.wait()
         if self._watcher:
             self._watcher.close()
