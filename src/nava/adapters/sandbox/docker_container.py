@@ -80,6 +80,7 @@ class _Attached:
     def __init__(self, interrupt: Interrupt) -> None:
         self._interrupt = interrupt
         self._exited = threading.Event()
+        self._was_cut = False
         self._lock = threading.Lock()
         self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -91,7 +92,7 @@ class _Attached:
                 self._interrupt.check()
         except Interrupted:
             return "interrupted"
-        return "exited" if exited else "timed_out"
+        return "interrupted" if self._was_cut else "exited" if exited else "timed_out"
 
     def exited(self) -> bool:
         return self._exited.is_set()
@@ -112,6 +113,7 @@ class _Attached:
                 with link, suppress(OSError):
                     for chunk in _chunks(link):
                         self._keep(chunk)
+                self._was_cut = self._interrupt.requested
                 with suppress(ToolError):  # The engine has gone, and the container's input too.
                     finish()
             finally:

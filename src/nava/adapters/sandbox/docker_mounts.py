@@ -62,7 +62,7 @@ class DockerMounts:
     def _opened(self, confinement: Confinement) -> Binds:
         binds = {
             path: Bind(os.path.realpath(path))
-            for path in self._readable
+            for path in (*self._readable, *map(self._absolute, confinement.read_only))
             if os.path.exists(path) and not within(path, self._root) and not within("/tmp", path)
         }
         granted = {
