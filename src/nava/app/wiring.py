@@ -21,7 +21,7 @@ from nava.domain.interrupt import Interrupt
 from nava.domain.layers import Layer, merged, tightening
 from nava.domain.ports import Approver, Model, Observer
 from nava.domain.rules import Rules
-from nava.domain.secrets import Masker, is_secret_file, mask_file
+from nava.domain.secrets import MAX_SECRET_FILE_BYTES, Masker, is_secret_file, mask_file
 from nava.domain.settings import DEFAULT_ROLE, Settings
 from nava.domain.tool import Tool
 from nava.gateway.journal import PROCESS_DIED, Journal
@@ -37,7 +37,6 @@ from nava.tools import BUILT_IN
 
 MAIN_AGENT = "main"
 PERSON = ""  # Events that no agent caused.
-MAX_SECRET_FILE_BYTES = 1024 * 1024
 MIN_KEY_CHARS = 12  # Local servers take placeholders, such as "ollama".
 
 StrPath = str | os.PathLike[str]
@@ -173,7 +172,7 @@ class Wiring:
         return entries
 
     def _masker(self, root: Path, settings: Settings) -> Masker:
-        """It learns the rest of the workspace's secret files before a command can show them."""
+        """It learns the rest of the workspace's secret files before a tool can show them."""
         self._ledger.size()  # The first use makes the keys.
         salt = local_key(self.home / "keys", "masks")
         masker = Masker(salt, settings.masking.filters, settings.masking.patterns)

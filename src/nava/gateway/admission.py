@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from nava.domain.errors import ToolError
 from nava.domain.files import Change, native
 from nava.domain.labels import PUBLIC, Label
 from nava.domain.sandbox import Command, CommandResult, Confinement, Contact
-from nava.domain.secrets import is_secret_file, mask_file
+from nava.domain.secrets import MAX_SECRET_FILE_BYTES, is_secret_file, mask_file
 from nava.domain.tool import Output, Tool
 from nava.domain.web import Page
 from nava.gateway import jobs
@@ -57,6 +58,10 @@ class Admission:
     def confinement(self) -> Confinement:
         if not self.effects.command:
             raise ToolError("This tool did not declare that it runs a command.")
+        for given, place in self.facts.places.items():  # Also those that no snapshot holds.
+            if place.holds_secrets and self.path(given).is_file():
+                with suppress(OSError), self.path(given).open("rb") as file:
+                    self.masked(file.read(MAX_SECRET_FILE_BYTES), given)
         confined = confine(self.kernel, self.effects, self.facts.places, self.grants)
         return confined._replace(env=self.leased)
 

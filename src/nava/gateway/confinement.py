@@ -65,7 +65,7 @@ def confine(
             hidden += _found(kernel, test)
     unmasked = {place.path for place in places.values() if place.holds_secrets}
     stand_ins = {}
-    for path in _found(kernel, _is_secret_file):
+    for path in _found(kernel, names_secret_file):
         if path in unmasked or any(within(path, folder) for folder in hidden):
             continue
         if is_a("uncovered", workspace.entry(path)):
@@ -86,7 +86,7 @@ def label_in_reach(kernel: "Kernel", confinement: Confinement) -> Label:
     return label
 
 
-def _is_secret_file(path: str) -> bool:
+def names_secret_file(path: str) -> bool:
     return not path.endswith("/") and is_secret_file(path)
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nava.domain.effects import Effects, Facts
-from nava.domain.files import Change, spans
+from nava.domain.files import Change, is_a, native, spans
 from nava.domain.interrupt import Interrupt
 from nava.domain.ports import Approver, KillSwitch, Model, Secret, Workspace
 from nava.domain.sandbox import Command, Containers, Sandbox
 from nava.domain.secrets import Masker, mask_file
 from nava.domain.tool import Tool
 from nava.domain.web import Web
-from nava.gateway.confinement import Grants, confine
+from nava.gateway.confinement import Grants, confine, names_secret_file
 from nava.gateway.journal import Journal
 from nava.projections.run import RunState
 
@@ -63,6 +63,7 @@ class Kernel:
     homes: tuple[str, str]
     jobs: dict[int, Job] = field(default_factory=dict)  # Until their end is recorded.
     _stand_ins: dict[tuple[str, str], bytes | None] = field(default_factory=dict)
+    _learned: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def state(self) -> RunState:
@@ -88,8 +89,9 @@ class Kernel:
             self.interrupt.check()
 
     def facts(self, effects: Effects) -> Facts:
-        if effects.changes_files:
+        if effects.changes_files or effects.reads:
             self.await_capture()
+            self._learn_secret_files()
         places = {
             path: self.workspace.locate(path, writing=path in effects.writes)
             for path in (*effects.reads, *effects.writes)
@@ -104,6 +106,18 @@ class Kernel:
             more |= {"sandbox": sandbox.name, "lacks": sandbox.lacks(if_approved)}
             more["homes"] = self.homes
         return Facts(elapsed_s=self.clock.elapsed_s(), places=places, **more)
+
+    def _learn_secret_files(self) -> None:
+        """So that their values are masked wherever they turn up, whatever is read first."""
+        for path in self.workspace.find(names_secret_file):
+            entry = self.workspace.entry(path)
+            if is_a("link", entry):
+                entry = self.workspace.entry(
+                    self.workspace.locate(native(path), writing=False).path
+                )
+            if entry and entry.kind == "file" and (path, entry.content) not in self._learned:
+                self._learned.add((path, entry.content))
+                mask_file(self.masker, self.journal.content.get(entry.content), path)
 
     def stand_in(self, path: str) -> bytes | None:
         """A masked copy of a secret file, if it holds secrets that the run did not write itself."""

@@ -1,6 +1,6 @@
 """Finding secrets in text, hiding them behind masks, and putting them back."""
 
-from nava.domain.secrets.file_names import is_secret_file
+from nava.domain.secrets.file_names import MAX_SECRET_FILE_BYTES, is_secret_file
 from nava.domain.secrets.masker import Masker, mask_file
 from nava.domain.secrets.masks import Masked, has_mask
 from nava.domain.secrets.personal import FILTERS
@@ -8,6 +8,7 @@ from nava.domain.secrets.shapes import has_key_shape
 
 __all__ = [
     "FILTERS",
+    "MAX_SECRET_FILE_BYTES",
     "Masked",
     "Masker",
     "has_key_shape",

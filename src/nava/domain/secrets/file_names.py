@@ -2,6 +2,8 @@
 
 from nava.domain.secrets.spans import compiled
 
+MAX_SECRET_FILE_BYTES = 1024 * 1024  # The most that is read of one, to learn its values.
+
 # Every name that _SECRET takes has one of these starts or extensions: most names stop there.
 _STARTS = (".", "id_", "_netrc", "secret", "credentials", "service", "client_secret", "ssh_host_")
 _EXTENSIONS = frozenset("env pem key p8 ppk tfvars tfstate secret secrets".split())
