@@ -10,9 +10,10 @@ from nava.app.wiring import PERSON
 from nava.domain.errors import UsageError
 from nava.domain.files import Change, native, portable
 from nava.domain.reports import Summary
+from nava.domain.secrets import is_secret_file
 from nava.gateway.journal import PROCESS_DIED
 from nava.projections.run import RunState, fold
-from nava.projections.trees import require_kept
+from nava.projections.trees import require_kept, tree_at
 from nava.replay.diff import masked_reader, patches
 
 if TYPE_CHECKING:
@@ -65,7 +66,12 @@ class Reading(Tidying):
             if changes := state.own_changes():
                 require_kept(state, 0)
             masker = self._masker(Path(native(state.started.workspace)), state.settings)
-            yield from patches(changes, masked_reader(self._ledger.content, masker))
+            read = masked_reader(self._ledger.content, masker)
+            for moment in (1, len(state.history.edits)) if changes else ():
+                for path, entry in tree_at(state, moment, self._ledger.content).items():
+                    if entry.kind == "file" and is_secret_file(path):
+                        read(path, entry)  # The masker learns its values.
+            yield from patches(changes, read)
 
     def rebuild(self) -> int:
         """Drop every projection and fold it again. Gives the number of runs."""
