@@ -18,7 +18,7 @@ from nava.domain.tool import Output, Tool
 from nava.domain.web import Page
 from nava.gateway import jobs
 from nava.gateway.case import known_host
-from nava.gateway.confinement import Grants, confine
+from nava.gateway.confinement import Grants, confine, label_in_reach
 from nava.gateway.kernel import Kernel
 from nava.projections.step import Step
 
@@ -63,6 +63,7 @@ class Admission:
                 with suppress(OSError), self.path(given).open("rb") as file:
                     self.masked(file.read(MAX_SECRET_FILE_BYTES), given)
         confined = confine(self.kernel, self.effects, self.facts.places, self.grants)
+        self.label = self.label.joined(label_in_reach(self.kernel, confined))  # It may move them.
         return confined._replace(env=self.leased)
 
     # Files
