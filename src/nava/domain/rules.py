@@ -108,7 +108,11 @@ class Rules:
     def clearance_of(self, host: str) -> Level:
         cleared = self.settings.flow.hosts
         levels = [cleared[pattern] for pattern in cleared if hosts.covered(host, [pattern])]
-        return min(levels, key=rank) if levels else "internal"
+        # A host that is asked for may be a pattern itself, and so include others.
+        included = (
+            cleared[name] for name in cleared if "*" in host and hosts.covered(name, [host])
+        )
+        return min([*(levels or [INTERNAL.level]), *included], key=rank)
 
     def allows_host(self, host: str) -> bool:
         return hosts.covered(host, (rule.host for rule in self.settings.policy.allow if rule.host))

@@ -5,7 +5,7 @@ Work that stays on this machine is never asked about because of a label.
 
 import re
 
-from nava.domain.labels import rank
+from nava.domain.labels import INTERNAL, rank
 from nava.gateway.case import Case, Objections
 
 
@@ -13,11 +13,13 @@ def flow(case: Case) -> Objections:
     rules, label = case.state.rules, case.state.label
     if rank(level := rules.label_of_tool(case.tool).level) > rank(rules.clearance):
         yield "deny", f"Its results are {level}, and this agent is cleared for {rules.clearance}."
+    if case.effects.command:  # It can read the workspace.
+        label = label.joined(INTERNAL)
     for host in case.effects.hosts:
         if rank(label.level) > rank(cleared := rules.clearance_of(host)):
             yield (
                 "deny",
-                f"This agent has read {label.level} content, and {host} is cleared only for "
+                f"This could send {label.level} content, and {host} is cleared only for "
                 f"{cleared} (flow.hosts).",
             )
         elif label.untrusted and not case.known(host) and not _follows_a_link(case, host):
