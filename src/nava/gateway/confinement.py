@@ -61,7 +61,8 @@ def confine(
         read_only += _found(kernel, rules.unwritable)
         read_only += [p for p in _found(kernel, rules.asks_to_write) if not grants.guarded(p)]
     for rule, test in rules.path_labels:
-        if any(rank(rule.level) > rank(rules.clearance_of(host)) for host in effects.hosts):
+        hosts = (*effects.hosts, *kernel.state.job_hosts())
+        if any(rank(rule.level) > rank(rules.clearance_of(host)) for host in hosts):
             hidden += _found(kernel, test)
     unmasked = {place.path for place in places.values() if place.holds_secrets}
     stand_ins = {}

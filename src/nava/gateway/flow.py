@@ -13,6 +13,9 @@ def flow(case: Case) -> Objections:
     rules, label = case.state.rules, case.state.label
     if rank(level := rules.label_of_tool(case.tool).level) > rank(rules.clearance):
         yield "deny", f"Its results are {level}, and this agent is cleared for {rules.clearance}."
+    for host in case.state.job_hosts() if case.effects.changes_files else ():
+        if rank(label.level) > rank(rules.clearance_of(host)):
+            yield "deny", f"A job could send this {label.level} content to {host}. Stop it first."
     if case.effects.command:  # It can read the workspace.
         label = label.joined(INTERNAL)
     for host in case.effects.hosts:

@@ -143,6 +143,11 @@ class RunState:
         for step in self.unsettled:
             step.answers.pop(step.question_id(afterwards=True), None)
 
+    def job_hosts(self) -> list[str]:
+        """Where the running jobs can send whatever is put in the workspace."""
+        live = (self.steps[step - 1] for step, ended in self.jobs.items() if ended is None)
+        return [host for step in live for host in step.effects.hosts]
+
     def _call_started(self, event: e.CallStarted) -> None:
         step = self.steps[event.step - 1]
         step.started, self.last_started = True, step.number
