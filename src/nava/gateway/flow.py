@@ -34,10 +34,13 @@ def flow(case: Case) -> Objections:
 
 
 def model_clearance(case: Case) -> Objections:
-    """A run can go on with another model."""
-    level, cleared = case.state.label.level, case.state.settings.model.clearance
+    """A run can go on with another model, and a fork with another role."""
+    level, cleared = case.state.label.level, case.state.rules.clearance
     if rank(level) > rank(cleared):
-        yield "deny", f"The conversation is {level}, and the model is cleared for {cleared}."
+        yield (
+            "deny",
+            f"The conversation is {level}, and the model or role is cleared for {cleared}.",
+        )
 
 
 def _follows_a_link(case: Case, host: str) -> bool:
