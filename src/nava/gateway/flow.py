@@ -44,12 +44,16 @@ def model_clearance(case: Case) -> Objections:
 
 
 def _follows_a_link(case: Case, host: str) -> bool:
-    """An address that the host itself gave out, unchanged, tells it nothing but the choice."""
+    """An address that the host itself gave out, unchanged, tells it nothing but the choice.
+
+    But choices can spell. So if the agent has anything to tell, a person must agree to the host.
+    """
     if not case.effects.url or case.effects.secrets:
         return False
+    visits = [
+        s for s in case.state.steps if s.started and s.effects.url and host in s.effects.hosts
+    ]
+    if case.state.label.level != "public" and not any(step.approved for step in visits):
+        return False
     link = re.compile(re.escape(case.effects.url) + r"(?![^\s)>\]\"'#])")
-    return any(
-        link.search(step.receipt.output)
-        for step in case.state.steps
-        if step.receipt and step.started and step.effects.url and host in step.effects.hosts
-    )
+    return any(step.receipt and link.search(step.receipt.output) for step in visits)
