@@ -114,7 +114,8 @@ def _credentials(case: Case) -> Iterator[Factor]:
     effects, files = case.effects, case.secret_files
     if held := ", ".join([*effects.secrets, *files]):
         to_allowed = bool(effects.hosts) and all(map(case.state.rules.allows_host, effects.hosts))
-        allowed = case.allowed_by_rule if effects.command else to_allowed
+        own = to_allowed and all(case.facts.secrets.values())  # Each names the hosts it is for.
+        allowed = case.allowed_by_rule if effects.command else own
         yield Factor(HIGH, f"It gets the real value of {held}.", excused=allowed)
     for host in effects.hosts:
         for name, scope in case.facts.secrets.items():
