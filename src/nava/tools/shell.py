@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from nava.domain import hosts
 from nava.domain.effects import Effects
@@ -18,7 +18,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _HIT_A_WALL = re.compile(
     r"Read-only file system|Device or resource busy|Network is unreachable|Could not resolve"
     r"|failure in name resolution|Connection refused|EAI_AGAIN|Permission denied"
-    r"|not a git repository|unsupported file type"
+    r"|not a git repository|unsupported file type|Failed to connect"
 )
 _MISSING_PATH = re.compile(r"(?<![\w.])(/[^\s:'\"]+)[^\n]*No such file|No such file[^\n/]*(/\S+)")
 _ABOUT_THE_SANDBOX = (
@@ -64,6 +64,13 @@ class Shell(Tool):
     secrets: tuple[SecretName, ...] = Field(
         (), max_length=8, description="Secrets to set as variables. Asks the user."
     )
+
+    @field_validator("secrets")
+    @classmethod
+    def _not_for_a_job(cls, names: tuple[str, ...], others: ValidationInfo) -> tuple[str, ...]:
+        if names and others.data.get("background"):
+            raise ValueError("a secret is lent for one call, so a background job cannot have it")
+        return names
 
     def effects(self) -> Effects:
         return Effects(
