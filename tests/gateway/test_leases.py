@@ -1,0 +1,122 @@
+"""The vault, and the lending of its secrets to calls (invariants 8 and 21)."""
+
+import json
+import subprocess
+
+import pytest
+
+from nava.domain.events import LeaseGranted
+from tests.chat_server import calls, says
+from tests.made_up import leaked, plain, stored
+from tests.rig import outcomes, outputs, sandboxed, shell, yes
+from tests.small_web import Person, fetch, small_web, told
+
+VALUE = plain("vault")
+
+
+@pytest.fixture
+def web(rig, monkeypatch):
+    with small_web(monkeypatch) as running:
+        yield running
+
+
+def keep(rig, name="TOKEN", *hosts):
+    with rig.nava() as nava:
+        nava.set_secret(name, VALUE, hosts)
+
+
+def leases(rig):
+    return [event for event in rig.events() if isinstance(event, LeaseGranted)]
+
+
+def test_a_secret_is_set_listed_and_removed_and_never_shown(rig):
+    with rig.start("secret", "set", "TOKEN", "--host", "a.test", stdin=subprocess.PIPE) as setting:
+        assert setting.communicate(f"{VALUE}\n") == ("Stored TOKEN.\n", "")
+    assert rig.json("secret", "list") == [{"name": "TOKEN", "hosts": ["a.test"]}]
+    assert not leaked(stored(rig), VALUE)
+    rig.cli("secret", "remove", "TOKEN")
+    assert "no secret" in rig.cli("secret", "remove", "TOKEN", code=2).stderr
+
+
+@sandboxed
+def test_a_lease_asks_is_recorded_and_ends_with_its_call(rig):
+    keep(rig)
+    person, show = Person(), 'echo "${#TOKEN} $TOKEN"; printf %s "$TOKEN" | base64'
+    state = rig.run(shell(show, secrets=["TOKEN"]), shell(show), approver=person)
+    assert "TOKEN" in state.started.system_prompt
+    assert [question.reason for question in person.asked] == ["It gets the real value of TOKEN."]
+    assert f"{len(VALUE)} NAVA_MASKED_TOKEN" in outputs(state)[0]
+    assert outputs(state)[0].count("NAVA_MASKED") == 2 and outputs(state)[1].strip() == "0"
+    assert [(each.step, each.secret, each.term_s) for each in leases(rig)] == [(1, "TOKEN", 300)]
+    assert not leaked(stored(rig), VALUE)
+
+
+@sandboxed
+def test_nothing_is_lent_without_approval_or_beyond_the_ceiling(rig):
+    keep(rig)
+    use = shell("touch ran", secrets=["TOKEN"])
+    assert outcomes(rig.run(use, approver=Person(agrees=False))) == ["denied"]
+    assert not leases(rig)
+    assert "ceiling" in rig.output(use, settings={"ceiling": {"secrets": []}}, approver=yes)
+    assert "nava secret set OTHER" in rig.output(shell("true", secrets=["OTHER"]), approver=yes)
+    assert not rig.exists("ran")
+
+
+@sandboxed
+def test_a_job_gets_no_lease_and_nobody_is_asked_for_one(rig):
+    keep(rig)
+    person = Person()
+    state = rig.run(shell("touch ran", secrets=["TOKEN"], background=True), approver=person)
+    assert "background job cannot have it" in outputs(state)[0]
+    assert not (rig.exists("ran") or leases(rig) or person.asked)
+
+
+@sandboxed
+def test_a_secret_goes_only_to_its_own_hosts(rig, web):
+    keep(rig, "TOKEN", web.host)
+    web.pages[f"http://{web.host}/"] = f"You sent {VALUE}."
+    state = told(
+        rig,
+        "Compare it with other.test.",
+        fetch("https://other.test/", secret="TOKEN"),
+        shell("true", secrets=["TOKEN"], network=[web.host, "other.test"]),
+        fetch(f"http://{web.host}/", secret="TOKEN"),
+        fetch(f"http://{web.host}/again"),
+        approver=yes,
+    )
+    assert outcomes(state) == ["denied", "denied", "done", "done"]
+    assert web.tokens == [f"Bearer {VALUE}", None]
+    assert [lease.hosts for lease in leases(rig)] == [(web.host,)]
+    assert not leaked(stored(rig), VALUE)
+
+
+def test_a_secret_for_any_host_never_goes_to_one_that_the_user_did_not_name(rig, web):
+    keep(rig)
+    assert "critical" in rig.output(fetch(f"http://{web.host}/", secret="TOKEN"), approver=yes)
+    assert not web.seen
+
+
+@pytest.mark.parametrize("its_own", [True, False])
+def test_allowing_a_host_lends_it_only_the_secrets_that_are_for_it(rig, web, its_own):
+    keep(rig, "TOKEN", *[web.host] * its_own)
+    allowed = {"policy": {"allow": [{"host": web.host}]}}
+    use = fetch(f"http://{web.host}/", secret="TOKEN")
+    rig.run(use, settings=allowed, approver=Person(agrees=False))
+    assert web.tokens == [f"Bearer {VALUE}"] * its_own
+
+
+@sandboxed
+def test_the_models_key_comes_from_the_vault_and_is_never_lent(rig, server):
+    keep(rig, "NAVA_API_KEY")
+    borrow = calls(("shell", {"command": "env", "secrets": ["NAVA_API_KEY"]}))
+    state = rig.run(**server.plays(borrow, says("Done.")), approver=yes)
+    assert server.headers[0]["authorization"] == f"Bearer {VALUE}"
+    assert outcomes(state) == ["denied"] and not leases(rig)
+    assert not leaked(json.dumps(server.requests) + stored(rig), VALUE)
+
+
+@sandboxed
+def test_the_models_key_cannot_be_passed_to_commands(rig, monkeypatch):
+    monkeypatch.setenv("NAVA_API_KEY", VALUE)
+    passed = {"sandbox": {"pass_env": ["NAVA_API_KEY"]}}
+    assert rig.output(shell('echo "${#NAVA_API_KEY}"'), settings=passed) == "0"
