@@ -6,7 +6,7 @@ import pytest
 
 from nava.domain.events import JobEnded
 from tests.adapters.sandbox.bench import put_package, serving
-from tests.rig import call, outcomes, outputs, sandboxed, shell, yes
+from tests.rig import call, outcomes, outputs, read, sandboxed, shell, yes
 from tests.small_web import Person, fetch, small_web, told
 
 PAGE = "http://docs.test/guide"
@@ -130,3 +130,16 @@ def test_a_jobs_contacts_are_recorded(rig):
     rig.run(job, call("shell_job", job=1, action="wait"), approver=yes)
     [ended] = [event for event in rig.events() if isinstance(event, JobEnded)]
     assert ended.contacts == (("docs.test", True),)
+
+
+@sandboxed
+def test_what_a_command_with_the_network_wrote_is_untrusted_when_it_is_read(rig):
+    rig.put({"own": "1"})
+    steps = (
+        shell("echo 1 > page", network=["example.test"]),
+        read("page"),
+        read("own"),
+        shell("cat p*"),
+    )
+    state = rig.run(*steps, approver=yes)
+    assert ["<untrusted_content" in text for text in outputs(state)] == [True, True, False, True]

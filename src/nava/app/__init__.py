@@ -1,11 +1,23 @@
-"""The `Nava` facade: every operation that a way in can offer, and the one place of wiring."""
+"""The `Nava` facade, and the one place of wiring."""
 
-from nava.app.evaluating import Evaluating
-from nava.app.exporting import Exporting
-from nava.app.governing import Governing
-from nava.app.setting_up import SettingUp
-from nava.app.travelling import Travelling
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nava.app.facade import Nava
+
+__all__ = ["Nava", "throw_kill_switch"]
 
 
-class Nava(Governing, SettingUp, Evaluating, Travelling, Exporting):
-    """Use one from one thread at a time. Any number can share a home."""
+def __getattr__(name: str) -> Any:
+    if name != "Nava":
+        raise AttributeError(name)
+    from nava.app.facade import Nava
+
+    return Nava
+
+
+def throw_kill_switch() -> None:
+    """For `nava kill`, which cannot wait for the rest to load. `Nava.kill` then records it."""
+    from nava.adapters.home import FileKillSwitch, nava_home
+
+    FileKillSwitch(nava_home()).engage()

@@ -78,9 +78,7 @@ class Governing(Running):
         if not clear:
             self._kill_switch.engage()
             self._observer.notice("The kill switch is on. To turn it off: nava kill --clear")
-        elif not self._kill_switch.engaged():
-            return
-        for run in runs_with_questions(self._ledger.recorder):
+        for run in runs_with_questions(self._ledger.recorder) if self.killed() else ():
             self._record(e.ApprovalsCancelled(), run)
         self._record(e.KillSwitched(engaged=not clear, by=by))
         if clear:
@@ -109,6 +107,7 @@ class Governing(Running):
         """Each value in force, and where it came from."""
         standing, chosen = self._layers(self.workspace)
         sources, settings = origins(standing + chosen), merged(standing + chosen)
+        self._require_role(self._role, settings)
         given = dict(dotted(settings.model_dump(exclude_unset=True)))
         return [
             Setting(key, given.get(key, value), sources.get(key, ["the defaults"]))

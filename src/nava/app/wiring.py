@@ -38,6 +38,7 @@ from nava.tools import BUILT_IN
 MAIN_AGENT = "main"
 PERSON = ""  # Events that no agent caused.
 MIN_KEY_CHARS = 12  # Local servers take placeholders, such as "ollama".
+KERNEL_TABLES = (LockTable(), UnfinishedUndos(), ApprovalTable(), PinTable())
 
 StrPath = str | os.PathLike[str]
 
@@ -83,8 +84,7 @@ class Wiring:
 
     @cached_property
     def _ledger(self) -> Ledger:
-        tables = (LockTable(), UnfinishedUndos(), ApprovalTable(), PinTable())
-        return self._open.enter_context(closing(Ledger(self.home, tables)))
+        return self._open.enter_context(closing(Ledger(self.home, KERNEL_TABLES)))
 
     def _record(self, event: Event, run: str = "") -> None:
         """What a person did."""
@@ -215,6 +215,11 @@ class Wiring:
         root, settings = self._root_of(state), settings or state.settings
         rules = Rules(settings, state.started.role, state.started.workspace)
         own_code = zones.own_code() if settings.security_switches.enforce_codebase_isolation else []
+        linked = zones.linked_secrets(root)
+
+        def sensitive(path: str) -> bool:
+            return path in linked or rules.sensitive(path)
+
         return LocalWorkspace(
             root,
             self._ledger.content,
@@ -222,7 +227,7 @@ class Wiring:
             zones.Zones(self._protected, zones.obeyed_paths(root, self._choices.config), own_code),
             self._observer.notice,
             state.own_changes(),
-            rules.sensitive if rules.restricts("read") else None,
+            sensitive if linked or rules.restricts("read") else None,
         )
 
     def _owner(self, run: str) -> str:

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 
 INTERRUPTED = 130
 BROKEN_PIPE = 141
@@ -22,9 +23,15 @@ def main() -> None:
 
 
 def _dispatch() -> int:
+    if sys.argv[1:] in (["kill"], ["kill", "--json"]):
+        from nava.app import throw_kill_switch
+
+        with suppress(OSError):  # The command tries again, and reports it.
+            throw_kill_switch()
+
     import click
 
-    import nava.app  # noqa: F401  # Every command needs it, so load it while gc is off.
+    import nava.app.facade  # noqa: F401  # Every command needs it, so load it while gc is off.
     from nava.cli.commands import nava as commands
     from nava.cli.terminal import warn
     from nava.domain.errors import NavaError, UsageError

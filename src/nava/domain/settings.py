@@ -210,7 +210,7 @@ class Settings(Value):
     budget: Budget = Field(default_factory=Budget)
     policy: Policy = Field(default_factory=Policy)
     ceiling: Annotated[tuple[Limits, ...], BeforeValidator(_as_layers)] = ()  # One from each file.
-    roles: dict[str, Role] = {}
+    roles: dict[str, Annotated[Role, BeforeValidator(lambda keys: keys or {})]] = {}
     security_switches: Switches = Field(default_factory=Switches)
     flow: Flow = Field(default_factory=Flow)
     masking: Masking = Field(default_factory=Masking)

@@ -28,12 +28,12 @@ _SLACK = 2  # How many letters may be wrong or missing, as in c0ntent.
 
 
 def wrap(text: str, source: str) -> str:
-    text = re.sub(_OPENING, _defused, _visible(text))
-    source = quote(_visible(source)[:MAX_SOURCE_CHARS], safe=" !#$%&()*+,/:;=?@[]")
+    text = re.sub(_OPENING, _defused, visible(text))
+    source = quote(visible(source)[:MAX_SOURCE_CHARS], safe=" !#$%&()*+,/:;=?@[]")
     return f'<{TAG} source="{source}">\n{text}\n</{TAG}>'
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     if text.isascii():
         return text.translate(_CONTROLS)
     return _invisible().sub("", text)

@@ -63,7 +63,9 @@ class Admission:
                 with suppress(OSError), self.path(given).open("rb") as file:
                     self.masked(file.read(MAX_SECRET_FILE_BYTES), given)
         confined = confine(self.kernel, self.effects, self.facts.places, self.grants)
-        self.label = self.label.joined(label_in_reach(self.kernel, confined))  # It may move them.
+        enforced = self.facts.sandbox and not self.facts.lacks
+        in_reach = label_in_reach(self.kernel, confined if enforced else Confinement())
+        self.label = self.label.joined(in_reach)  # Now, since it may move them.
         return confined._replace(env=self.leased)
 
     # Files

@@ -41,6 +41,8 @@ def scope(case: Case) -> Objections:
     switches += ["enable_external_integrations"] * bool(effects.hosts)
     if switch := rules.switched_off(switches):
         yield "deny", f"The user has turned this off (security_switches.{switch})."
+    if "proxy" in case.facts.lacks:
+        yield "deny", f"The sandbox here, {case.facts.sandbox}, cannot reach any host."
     beyond = [host for host in effects.hosts if not rules.scope.has_host(host)]
     beyond += [name for name in effects.secrets if not rules.scope.has_secret(name)]
     if beyond or not rules.scope.has_tool(case.tool):

@@ -158,7 +158,9 @@ def _approval_cancelled(kernel: Kernel, step: Step) -> bool:
 
 def _locks(call: Admission) -> tuple[Lock, ...]:
     root, effects = call.kernel.state.started.workspace, call.effects
-    wanted = {place.path: path in effects.writes for path, place in call.facts.places.items()}
+    places = call.facts.places
+    wanted = {places[path].path: False for path in effects.reads}
+    wanted |= {places[path].path: True for path in effects.writes}
     if effects.command:
         wanted[ROOT] = True
     return tuple(

@@ -5,9 +5,9 @@ from typing import Any
 from nava.domain import events as e
 from nava.domain.conversation import ToolCall
 from nava.domain.effects import Outcome
-from nava.domain.files import is_a, listed
+from nava.domain.files import ROOT, is_a, listed, within
 from nava.domain.labels import INTERNAL, PUBLIC, Label
-from nava.domain.untrusted import wrap
+from nava.domain.untrusted import visible, wrap
 from nava.gateway.admission import Admission, output_limit
 from nava.gateway.case import spellings
 from nava.gateway.confinement import label_in_reach
@@ -33,7 +33,7 @@ def issue(call: Admission) -> None:
         changes=call.changes,
         taken_back=call.taken_back,
         contacts=call.contacts,
-        waited=output.waited,
+        waited=output.waited and not output.failed,
         unsettled=unsettled,
         compensation=_compensation(call) if unsettled else None,
     )
@@ -50,7 +50,9 @@ def not_started(journal: Journal, step: Step) -> None:
 def _finish(
     kernel: Kernel, step: Step, outcome: Outcome, text: str, label: Label, **more: Any
 ) -> None:
-    text = kernel.masker.mask(text.encode(errors="replace").decode())
+    text = text.encode(errors="replace").decode()
+    # Cleaning comes first, since it can join the pieces of a key.
+    text = kernel.masker.mask(visible(text) if label.untrusted else text)
     full_output, limit = "", output_limit(kernel)
     if len(text) > limit:
         full_output = kernel.journal.content.put(text.encode())
@@ -60,8 +62,8 @@ def _finish(
             f"{head}\n[{len(text) - limit} characters are cut here, from line {line} of {lines}. "
             f'To read them: file_read(path="output:{step.number}", offset={line})]\n{tail}'
         )
-    if label.untrusted:  # Cleaning can join the pieces of a key, so it is masked again.
-        text = kernel.masker.mask(wrap(text, label.untrusted))
+    if label.untrusted:
+        text = wrap(text, kernel.masker.mask(label.untrusted))
     kernel.journal.stage(
         e.CallFinished(
             step=step.number,
@@ -85,13 +87,24 @@ def _label(call: Admission) -> Label:
                 label = label.joined(rules.label_of(path))
     elif call.facts.places:
         label = label.joined(INTERNAL)
-    source = effects.url or ", ".join(effects.hosts)
+    source = effects.url or ", ".join(effects.hosts) or _downloads_in_reach(call)
     if effects.command:
         label = label.joined(label_in_reach(call.kernel, call.confinement))
         # No mask is sure to have caught what a command made of a real secret.
         if effects.secrets or any(place.holds_secrets for place in call.facts.places.values()):
             source = source or f"the output of step {call.step.number}, which had real secrets"
     return label.joined(Label("public", source)) if source else label
+
+
+def _downloads_in_reach(call: Admission) -> str:
+    """Where a file came from that a command with the network wrote, if the call could read it."""
+    downloads = call.kernel.state.downloads
+    tops = [ROOT] if call.effects.command else [p.path for p in call.facts.places.values()]
+    for top in tops if downloads else ():
+        found = (source for path, source in downloads.items() if within(path, top))
+        if source := downloads.get(top) or next(found, ""):
+            return source
+    return ""
 
 
 def _damage(call: Admission) -> str:

@@ -14,7 +14,7 @@ _POWERS = {
     "hide": "hide the paths that are closed to it",
     "guard": "keep guarded paths in the workspace read-only",
     "stand_in": "mask secret files",
-    "proxy": "hold it to the hosts that it names",
+    "proxy": "give it the network",
 }
 
 
@@ -115,8 +115,8 @@ def _credentials(case: Case) -> Iterator[Factor]:
     if held := ", ".join([*effects.secrets, *files]):
         to_allowed = bool(effects.hosts) and all(map(case.state.rules.allows_host, effects.hosts))
         own = to_allowed and all(case.facts.secrets.values())  # Each names the hosts it is for.
-        allowed = case.allowed_by_rule if effects.command else own
-        yield Factor(HIGH, f"It gets the real value of {held}.", excused=allowed)
+        # A command could print it in disguise, so no rule excuses that.
+        yield Factor(HIGH, f"It gets the real value of {held}.", own and not effects.command)
     for host in effects.hosts:
         for name, scope in case.facts.secrets.items():
             if scope and not hosts.covered(host, scope):

@@ -4,6 +4,7 @@ A stretch starts from what is stored about the events before it, which earlier s
 """
 
 import pickle
+import re
 import sqlite3
 import sys
 from contextlib import closing
@@ -22,6 +23,9 @@ from nava.ledger.recorder import STREAM, connect, unpack
 
 MAX_FAULTS = 100
 _ERASED = RunErased.kind[0]
+_EVENTS = """SELECT originator_version, CAST(topic AS BLOB), ifnull(CAST(state AS BLOB), x'')
+    FROM stored_events WHERE originator_id = ? AND originator_version >= ?
+    AND originator_version < ? ORDER BY originator_version"""
 
 
 class Stretch(NamedTuple):
@@ -51,12 +55,7 @@ def check(path: Path, stretch: Stretch) -> Checked:
 
 
 def _check_events(database: sqlite3.Connection, stretch: Stretch, checked: Checked) -> None:
-    events = database.execute(
-        "SELECT originator_version, CAST(topic AS BLOB), ifnull(CAST(state AS BLOB), x'') "
-        "FROM stored_events WHERE originator_id = ? AND originator_version >= ? "
-        "AND originator_version < ? ORDER BY originator_version",
-        (STREAM, stretch.start, stretch.end),
-    )
+    events = database.execute(_EVENTS, (STREAM, stretch.start, stretch.end))
     commits = database.execute(
         "SELECT size, first, run, CAST(hashes AS BLOB), payloads FROM commits "
         "WHERE size > ? AND size <= ? ORDER BY size",
@@ -107,16 +106,21 @@ def _check_events(database: sqlite3.Connection, stretch: Stretch, checked: Check
 
 def _stored_link(database: sqlite3.Connection, run: str, position: int) -> Link:
     """From the commits before, which the stretches that hold them check."""
-    earlier = "FROM commits WHERE run = ? AND size <= ?"
-    [(number, size)] = database.execute(
-        f"SELECT sum(size - first), max(size) {earlier}", (run, position)
+    earlier, bounds = "FROM commits WHERE run = ? AND size <= ?", (run, position)
+    last = database.execute(
+        f"SELECT size, CAST(hashes AS BLOB) {earlier} ORDER BY size DESC", bounds
     )
-    if size is None:
+    if (row := last.fetchone()) is None:
         return Link()
-    statement = "SELECT CAST(hashes AS BLOB) FROM commits WHERE size = ?"
-    [(hashes,)] = database.execute(statement, (size,))
-    last_leaf = (merkle.stored_count(size) - merkle.stored_count(size - 1)) * merkle.HASH_BYTES
-    return Link(number - 1).after((hashes or b"")[-last_leaf:][: merkle.HASH_BYTES])
+    size, hashes = row
+    its_hashes = (merkle.stored_count(size) - merkle.stored_count(size - 1)) * merkle.HASH_BYTES
+    leaf = (hashes or b"")[-its_hashes:][: merkle.HASH_BYTES]
+    for _, _, line in database.execute(_EVENTS, (STREAM, size - 1, size)):
+        if merkle.leaf_hash(line) == leaf and (number := re.search(rb'"number":(\d+)', line)):
+            return Link(int(number[1])).after(leaf)
+    # That event is damaged, so count, and do not blame this one too.
+    [(count,)] = database.execute(f"SELECT sum(size - first) {earlier}", bounds)
+    return Link(count - 1).after(leaf)
 
 
 def serve() -> None:

@@ -43,6 +43,7 @@ class RunState:
         self.failures: list[e.ModelFailed] = []  # Since the last reply.
         self.reminders = 0  # Since the last reply that called a tool.
         self.seen = dict(started.seen)
+        self.downloads: dict[str, str] = {}  # Files that may hold what a host sent, with the host.
         self.job_outputs: set[str] = set()
         self.undoing = False
         self.lost_track = False
@@ -160,6 +161,7 @@ class RunState:
         self.seen.update(event.saw)
         self.history.set_aside += event.taken_back
         self.label = self.label.joined(event.label)
+        self._downloaded(event.changes, [*step.effects.hosts, *self.job_hosts()])
         if step.compensates:
             return
         retries = self.rules.role.max_retries
@@ -173,6 +175,10 @@ class RunState:
             for message in results + self._news:
                 self.context.add(message)
             self.calls, self.turn, self._news = (), [], []
+
+    def _downloaded(self, changes: Iterable[Change], hosts: list[str]) -> None:
+        if hosts:
+            self.downloads |= dict.fromkeys((change.path for change in changes), ", ".join(hosts))
 
     def _call_settled(self, event: e.CallSettled) -> None:
         self.unsettled = [step for step in self.unsettled if step.number != event.step]
@@ -194,6 +200,7 @@ class RunState:
         self.history.set_aside += event.taken_back
         self.head_when_ended = self.history.head
         self.repeats.changed(event.changes)
+        self._downloaded(event.changes, self.job_hosts() if event.uncertain else [])
         for path, before, _ in event.changes:  # The model may know it through a command.
             self.seen.setdefault(path, before.content if before else "")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nava.domain.files import portable, within
+from nava.domain.secrets import is_secret_file
 
 _CREDENTIALS_IN_HOME = """
     .ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .pgpass
@@ -56,6 +57,12 @@ def obeyed_paths(root: Path, config: Path | None) -> list[str]:
         paths += [root / path for path in _HOOKS_PATH.findall((root / ".git/config").read_text())]
     paths += [config.absolute()] if config else []
     return [name for path in paths for name in (portable(os.path.normpath(path)), _real(path))]
+
+
+def linked_secrets(root: Path) -> set[str]:
+    """Where the secret files at the top of the workspace lead, if they are links."""
+    links = (root / name for name in os.listdir(root) if is_secret_file(name))
+    return {portable(os.path.relpath(_real(link), root)) for link in links if link.is_symlink()}
 
 
 def own_code() -> list[str]:

@@ -15,9 +15,15 @@ from nava.domain.effects import Verdict
 from nava.domain.files import content_name
 from nava.domain.settings import ModelSettings
 from nava.projections.step import Step
-from nava.replay.exports import atif
-from nava.replay.exports.atif import Json, present
 from nava.replay.exports.evidence import Evidence
+from nava.replay.exports.fields import (
+    Json,
+    about_call,
+    about_run,
+    about_verdict,
+    arguments_of,
+    present,
+)
 
 # OTLP/JSON takes the members of an enum only by number.
 INTERNAL, CLIENT = 1, 3
@@ -118,7 +124,7 @@ def _agent(evidence: Evidence) -> _Span:
         **(_output(Reply(text=state.answer)) if state.answer else {}),
         **_model(state.settings.model),
         **_usage(state.spent.usage),
-        **_ours(atif.about_run(evidence)),
+        **_ours(about_run(evidence)),
     }
     name = f"invoke_agent {started.role}"
     span = _Span(AGENT, name, INTERNAL, attributes, _nanoseconds(state.first))
@@ -130,7 +136,7 @@ def _agent(evidence: Evidence) -> _Span:
 
 
 def _attempt(record: e.Record, number: int, model: ModelSettings, verdict: Verdict) -> _Span:
-    about = atif.about_verdict(verdict) | {"agent": record.agent, "outcome": "unknown"}
+    about = about_verdict(verdict) | {"agent": record.agent, "outcome": "unknown"}
     attributes = {"gen_ai.operation.name": "chat", **_model(model)}
     name = f"chat {attributes['gen_ai.request.model']}"
     span = _Span(f"attempt {number}", name, CLIENT, attributes | _ours(about), _nanoseconds(record))
@@ -157,7 +163,7 @@ def _call(record: e.Record, step: Step) -> _Span:
         "gen_ai.tool.type": "function",
         "gen_ai.tool.call.id": step.call.id,
         "gen_ai.tool.call.arguments": step.call.arguments,
-        **_ours(atif.about_call(step)),
+        **_ours(about_call(step)),
     }
     name = f"execute_tool {step.call.tool}"
     span = _Span(f"step {step.number}", name, INTERNAL, attributes, _nanoseconds(record))
@@ -192,7 +198,7 @@ def _output(reply: Reply) -> Json:
 
 
 def _request(call: ToolCall) -> Json:
-    parsed = atif.arguments_of(call)
+    parsed = arguments_of(call)
     arguments = call.arguments if parsed is None else parsed
     return {"type": "tool_call", "id": call.id, "name": call.tool, "arguments": arguments}
 

@@ -44,6 +44,8 @@ def audit(verification: Verification, records: Iterable[e.Record]) -> Audit:
     trail, numbers = Trail(), list(TITLES)
     try:
         for record in records:
+            if isinstance(record.event, e.Blank | e.RunErased):
+                continue  # Of an erased run, only the chain can be checked.
             trail.reach(record)
             if order.has_its_place(trail, event := record.event):
                 for check in _CHECKS.get(type(event), ()):
