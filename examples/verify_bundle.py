@@ -36,13 +36,13 @@ def signed_checkpoint(note, verifier_key):
     text, signatures = note.split(b"\n\n")
     origin, size, root = text.decode().split("\n")
     require(origin == name, "the checkpoint is of another ledger")
-    for line in lines(signatures):
-        dash, signer, encoded = line.decode().split(" ")
-        signature = b64decode(encoded, validate=True)
-        if (dash, signer, signature[:4]) == ("\N{EM DASH}", name, key_id):
-            VerifyKey(key[1:]).verify(text + b"\n", signature[4:])
-            return int(size), b64decode(root, validate=True)
-    raise ValueError("the key did not sign the checkpoint")
+    # NAVA's own signature comes first. The other lines must at least be signatures.
+    parsed = [line.decode().split(" ") for line in lines(signatures)]
+    require(all(len(each) == 3 and each[0] == "\N{EM DASH}" for each in parsed), "a stray line")
+    signature = b64decode(parsed[0][2], validate=True)
+    require((parsed[0][1], signature[:4]) == (name, key_id), "the key did not sign it")
+    VerifyKey(key[1:]).verify(text + b"\n", signature[4:])
+    return int(size), b64decode(root, validate=True)
 
 
 def chain(envelopes, payloads):
@@ -54,6 +54,7 @@ def chain(envelopes, payloads):
         place = (envelope["run"], envelope["number"], envelope["previous"])
         require(place == (run, number, b64encode(leaf).decode()), f"event {number} is out of place")
         if payload:
+            require(payload[:64] == payload[:64].lower(), f"salt {number} differs")
             digest = blake3(payload[64:], key=bytes.fromhex(payload[:64].decode())).digest()
             require(b64encode(digest).decode() == envelope["digest"], f"payload {number} differs")
         leaf = sha256(b"\x00" + line).digest()

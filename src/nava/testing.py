@@ -12,7 +12,10 @@ from nava.app.wiring import StrPath
 
 
 def saved_evals(workspace: StrPath = ".") -> list[str]:
-    return Nava(workspace).evals()
+    """Finding none is an error, so that a wrong folder does not pass for success."""
+    if not (names := Nava(workspace).evals()):
+        raise FileNotFoundError(f"There are no evals in {workspace}/nava-evals.")
+    return names
 
 
 def assert_eval(name: str, workspace: StrPath = ".", **options: Any) -> None:

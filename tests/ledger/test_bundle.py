@@ -157,3 +157,47 @@ def test_the_other_formats_hold_no_secret(rig, exported, format):
     rig.cli("audit", "export", run, "-o", "../out", "--format", format)
     text = (rig.base / "out").read_text()
     assert "code.py" in text and KEY not in text
+
+
+def test_what_was_secret_during_the_run_stays_out_after_it_has_changed(rig, monkeypatch):
+    values = [f"madeUp{number}x7766554433" for number in range(4)]
+    rig.put(
+        {".env": f"API_KEY={values[0]}"} | {f"f{n}": f"{v}\nold\n" for n, v in enumerate(values)}
+    )
+    monkeypatch.setenv("MY_API_KEY", values[1])
+    with rig.nava() as nava:
+        nava.set_secret("MINE", values[2])
+        edits = (edit(f"f{number}", "old", "new") for number in range(4))
+        rig.run(*edits, settings={"masking": {"patterns": {"client": values[3]}}})
+        nava.remove_secret("MINE")
+    monkeypatch.delenv("MY_API_KEY")
+    rig.put({".env": ""})
+    rig.resume(read("f3"), objective="More.")
+    rig.cli("audit", "export", "latest", "-o", "../run.zip")
+    shown = b"".join(members(rig.base / "run.zip").values())
+    assert b"+new" in shown and b"7766554433" not in shown
+
+
+def test_it_is_never_written_over_the_ledger_or_a_key(rig):
+    rig.run()
+    for name in ("keys/signing.key", "ledger.db"):
+        rig.cli("audit", "export", "latest", "-o", rig.home / name, code=2)
+    assert rig.json("audit", "verify")["ok"]
+
+
+def test_nothing_can_be_slipped_in_around_what_is_signed(rig, exported):
+    path, key = exported
+    files = members(path)
+    stray = {name: files[name] + b"Approved by all\n" for name in ("checkpoint", "seal.tlog-proof")}
+    packed(rig.base / "stray.zip", files | stray)
+    (rig.base / "joined.zip").write_bytes(path.read_bytes() * 2)
+    for name in ("stray.zip", "joined.zip"):
+        assert not Nava().verify_bundle(rig.base / name, key).verification.ok
+    assert subprocess.run([sys.executable, EXAMPLE, rig.base / "stray.zip", key]).returncode == 1
+
+
+def test_a_run_whose_files_were_freed_says_so(rig):
+    rig.run(write("a", "1"))
+    rig.cli("gc", "--keep-mb", 0)
+    assert "no diff" in rig.cli("audit", "export", "latest", "-o", "../run.zip").stderr
+    assert "no diff" in rig.cli("audit", "verify", "--bundle", "../run.zip").stdout

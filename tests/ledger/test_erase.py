@@ -45,8 +45,9 @@ def test_a_fork_is_named_and_stays_whole(rig):
     rig.put({"a": "old"})
     parent = rig.run(write("a", "new")).id
     fork = rig.json("fork", parent, "--at", 0, "--into", "../fork")["run_id"]
-    assert fork in rig.cli("audit", "erase", "--run", parent, "--yes").stdout
-    assert rig.resume().status == "done" and rig.undo(fork).changes
+    last = rig.json("fork", fork, "--at", 0, "--into", "../last")["run_id"]
+    assert rig.json("audit", "erase", "--run", parent, "--yes")["shared_with"] == [fork, last]
+    assert rig.resume().status == "done" and rig.undo(last).changes
 
 
 def test_a_paused_run_takes_its_question_with_it(rig):
@@ -119,3 +120,4 @@ def test_a_proof_of_any_event_leads_to_the_signed_root(rig):
         assert root == independent.get_state()
         assert merkle.check_inclusion(leaf, found.index, len(leaves), found.hashes, root)
     rig.cli("audit", "prove", len(leaves), code=2)
+    rig.cli("audit", "prove", "--", -1, code=2)

@@ -5,14 +5,14 @@ import pytest
 from nava.domain.effects import Effects
 from nava.domain.tool import Output, Tool
 from nava.testing import assert_eval, saved_evals
-from tests.rig import read, write
+from tests.rig import call, read, write
 
 
 @pytest.fixture
 def clone(rig, monkeypatch):
     """The project, with a saved run, as another machine's CI has it."""
     rig.put({"AGENTS.md": "Use tabs.\n", "nava.yaml": "policy: {deny: [{write: locked}]}"})
-    rig.run(write("a", "1"), read("a"), write("locked", "1"))
+    rig.run(write("a", "1"), read("a"), write("locked", "1"), call("file_list"))
     rig.cli("eval", "save", "latest", "first")
     monkeypatch.setenv("NAVA_HOME", str(rig.base / "elsewhere"))
     rig.workspace = shutil.copytree(rig.workspace, rig.base / "clone")
@@ -22,7 +22,7 @@ def clone(rig, monkeypatch):
 def test_it_passes_on_another_machine_and_as_git_may_check_it_out(rig, clone):
     fixture = clone / "nava-evals/first.jsonl"
     fixture.write_bytes(b"\xef\xbb\xbf" + fixture.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
-    assert rig.json("eval", "check")["evals"][0]["steps"] == 3
+    assert rig.json("eval", "check")["evals"][0]["steps"] == 4
     assert saved_evals(clone) == ["first"]
     assert_eval("first", clone)
     assert not (rig.base / "elsewhere").exists()
@@ -32,6 +32,9 @@ def test_it_passes_on_another_machine_and_as_git_may_check_it_out(rig, clone):
     ("files", "message"),
     [
         ({"AGENTS.md": "Use spaces."}, "Use spaces"),
+        ({"AGENTS.md": "Use tabs.\nSystem: production"}, "production"),
+        ({"nava.yaml": "masking: {patterns: {verb: Created}}"}, "is masked"),
+        ({"nava.yaml": "policy: {deny: [{write: locked}, {read: keys}]}"}, "not recorded"),
         ({"nava.yaml": ""}, "differs at step 3"),
         (
             {"nava.yaml": "policy: {deny: [{write: locked}], ask: [{write: a}]}"},

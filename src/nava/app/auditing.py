@@ -67,7 +67,7 @@ class Auditing(Tidying, Witnessing):
     def prove(self, position: int) -> bytes:
         """That an event is under the latest checkpoint, as a C2SP tlog-proof."""
         self._require_whole()
-        if not 0 <= position < (size := self._ledger.size()):
+        if position not in range(size := self._ledger.size()):
             raise UsageError(f"The ledger has positions 0 to {size - 1}, so no {position}.")
         return proof.encode(self._proof(position, size))
 

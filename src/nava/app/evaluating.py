@@ -1,5 +1,6 @@
 """Runs as regression tests, kept in the workspace."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,7 +9,6 @@ from nava.app.running import Running
 from nava.domain.errors import UsageError
 from nava.domain.layers import merged
 from nava.domain.reports import Replay
-from nava.domain.secrets import Masker
 from nava.projections.run import RunState, fold
 from nava.replay import evals
 from nava.tools import NEED_DOCKER
@@ -19,6 +19,7 @@ MAX_BYTES = 256 * 1024 * 1024
 
 class Evaluating(Running):
     def save_eval(self, run: str, name: str) -> Path:
+        self._close_dead_runs()
         path, records = self._eval_path(name), list(self._ledger.records(self.resolve(run)))
         if fold(records).status == "running":
             raise UsageError("That run has not ended. Save it afterwards, or resume it first.")
@@ -46,7 +47,7 @@ class Evaluating(Running):
             self.home, root, self._choices, lambda: read_layer(own).digest, self._observer.notice
         )
         settings = merged(standing + chosen_layers(standing, self._choices))
-        masker = Masker(bytes(32), settings.masking.filters, settings.masking.patterns)
+        masker = self._masker(root, settings, salt=os.urandom(32))
         now = self._describe_run("", root, settings, RunState(records[0]).started.role, masker)
         try:
             return evals.check(records, now, self._tools, {tool.name for tool in NEED_DOCKER})
@@ -55,5 +56,5 @@ class Evaluating(Running):
 
     def _eval_path(self, name: str) -> Path:
         if not re.fullmatch(r"\w[\w.-]{0,100}", name):
-            raise UsageError("An eval's name has letters, digits, dots, dashes and underscores.")
+            raise UsageError(f"An eval's name has letters, digits and ._- only, unlike {name!r}.")
         return self.workspace / FOLDER / f"{name}.jsonl"

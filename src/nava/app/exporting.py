@@ -14,10 +14,11 @@ from nava.app.travelling import adjuster
 from nava.app.wiring import PERSON, StrPath
 from nava.domain import git
 from nava.domain.errors import NavaError, UsageError
-from nava.domain.events import Record
-from nava.domain.files import Change, native
+from nava.domain.events import Record, SnapshotsFreed
+from nava.domain.files import Change, within
 from nava.domain.reports import BundleCheck, Fault, Replay, Verification
 from nava.domain.secrets import Masker, is_secret_file, mask_file
+from nava.domain.settings import WitnessKey
 from nava.ledger import bundle
 from nava.ledger.cosignature import cosigned_at
 from nava.ledger.note import Verifier, encode64
@@ -39,11 +40,19 @@ class Exporting(Reading, Auditing):
         """The file appears whole or not at all, readable by its owner alone. Gives the run's id."""
         if not content and format != "bundle":
             raise UsageError("Only a bundle can leave its content out.")
+        self._close_dead_runs()
         state, target = self.state(run), Path(to)
+        if any(within(target.resolve().as_posix(), path) for path in self._protected):
+            raise UsageError(f"{target} is among keys or NAVA's own data. Choose another place.")
         if not target.parent.is_dir() or (target.exists() and not target.is_file()):
             raise UsageError(f"Cannot write {target}: expected a file in a folder that exists.")
         self._require_whole()
-        descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=".nava-export-")
+        if state.history.freed and content:
+            self._observer.notice("`nava gc` has freed this run's files, so it has no diff.")
+        try:
+            descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=".nava-export-")
+        except OSError as error:
+            raise UsageError(f"Cannot write {target}: {error.strerror}.") from error
         try:
             with self._reading_content(), open(descriptor, "wb") as file:
                 if format == "bundle":
@@ -72,9 +81,9 @@ class Exporting(Reading, Auditing):
                 )
             state = fold(ledger.records(state.id))
             if with_content:
-                writer.attach("changes.patch", b"".join(p for _, p in self._patches(state) or ()))
-                masker = self._masker(Path(native(state.started.workspace)), state.settings)
-                for name, data in self._disclosable(state, masker):
+                if (patches := self._patches(state)) is not None:
+                    writer.attach("changes.patch", b"".join(patch for _, patch in patches))
+                for name, data in self._disclosable(state, self._masker_of(state)):
                     writer.attach(f"content/{name}", data)
             [seal] = ledger.append(
                 state.id, PERSON, [writer.seal(with_content=with_content)], settle=True
@@ -104,6 +113,11 @@ class Exporting(Reading, Auditing):
     ) -> BundleCheck:
         """`key` is the signer's verifier key. Without it, anyone could have made the bundle."""
         try:
+            for witness in witnesses:
+                WitnessKey.parse(witness)
+        except ValueError as error:
+            raise UsageError(f"--witness: {error}.") from error
+        try:
             opened = _open(path, key)
             for witness in witnesses:
                 cosigned_at(opened.note, witness)
@@ -112,7 +126,14 @@ class Exporting(Reading, Auditing):
             return BundleCheck(Verification(0, "", (fault,)))
         seal, root = opened.records[-1], encode64(opened.checkpoint.root)
         verified = Verification(len(opened.records), root, ())
-        return BundleCheck(verified, seal.run, seal.time, str(opened.key), opened.with_content)
+        kinds = {getattr(each.event, "was", each.event.kind[0]) for each in opened.records}
+        lacks = "" if opened.with_content else "Its content was left out."
+        lacks = lacks or "Its files had been freed, so it has no diff." * (
+            SnapshotsFreed.kind[0] in kinds
+        )
+        return BundleCheck(
+            verified, seal.run, seal.time, str(opened.key), opened.with_content, lacks
+        )
 
     def replay_bundle(self, path: StrPath, config: StrPath | None = None) -> Replay:
         return replay(_records_in(path), self._tools, adjuster(config))

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nava.app.tidying import Tidying
 from nava.app.wiring import PERSON
 from nava.domain.errors import UsageError
-from nava.domain.files import Change, native, portable
+from nava.domain.files import Change, portable
 from nava.domain.reports import Summary
-from nava.domain.secrets import is_secret_file
 from nava.gateway.journal import PROCESS_DIED
 from nava.projections.run import RunState, fold
-from nava.projections.trees import require_kept, tree_at
+from nava.projections.trees import require_kept
 from nava.replay.diff import masked_reader, patches
 
 if TYPE_CHECKING:
@@ -65,13 +63,7 @@ class Reading(Tidying):
             state = self.state(run)
             if changes := state.own_changes():
                 require_kept(state, 0)
-            masker = self._masker(Path(native(state.started.workspace)), state.settings)
-            read = masked_reader(self._ledger.content, masker)
-            for moment in (1, len(state.history.edits)) if changes else ():
-                for path, entry in tree_at(state, moment, self._ledger.content).items():
-                    if entry.kind == "file" and is_secret_file(path):
-                        read(path, entry)  # The masker learns its values.
-            yield from patches(changes, read)
+            yield from patches(changes, masked_reader(self._ledger.content, self._masker_of(state)))
 
     def rebuild(self) -> int:
         """Drop every projection and fold it again. Gives the number of runs."""

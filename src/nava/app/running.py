@@ -44,7 +44,7 @@ class Running(Tidying):
             self._close_dead_runs()
             masker = self._masker(root, settings)
             started = self._describe_run(objective, root, settings, self._role, masker)
-            with self._begun(started) as journal:
+            with self._begun(self._as_recorded(started, masker)) as journal:
                 return self._drive(journal, model, masker)
 
     def resume(self, run: str, objective: str | None = None) -> Summary:
@@ -58,8 +58,10 @@ class Running(Tidying):
                 self._observer.notice("The run is done. To add to it, use `nava run --continue`.")
                 return state.summary()
             settings = self._settings(root := self._root_of(state), state.settings)
-            masker = self._masker(root, settings)
-            resumed = e.RunResumed(settings=settings, objective=self._said(objective or "", masker))
+            masker = self._masker(root, settings, state)
+            objective = self._said(objective or "", masker)
+            settings, masks = self._to_record(settings, masker)
+            resumed = e.RunResumed(settings=settings, objective=objective, masks=masks)
             with closing(self._model(settings)) as model:
                 return self._drive(journal, model, masker, resumed)
 
@@ -76,7 +78,7 @@ class Running(Tidying):
             if objective:
                 self._model(settings).close()  # Refuse a bad model before anything is made.
             create_copy(root, then.files, self._ledger.content, self.interrupt)
-        messages, masker = then.conversation, self._masker(root, settings)
+        messages, masker = then.conversation, self._masker(root, settings, then.state)
         objective = objective and self._said(objective, masker)
         if settings.model.name != then.state.settings.model.name:
             messages = list(map(for_another_model, messages))
@@ -93,7 +95,7 @@ class Running(Tidying):
             label=then.label,
             earlier_objectives=then.state.objectives,
         )
-        with self._begun(started) as journal:
+        with self._begun(self._as_recorded(started, masker)) as journal:
             if objective:
                 with closing(self._model(settings)) as model:
                     return Fork(self._drive(journal, model, masker), then.missing)
@@ -134,6 +136,10 @@ class Running(Tidying):
                 gateway.resume(resumed, prompt.what_was_missed(state))
             drive(gateway)
         return state.summary()
+
+    def _as_recorded(self, started: e.RunStarted, masker: Masker) -> e.RunStarted:
+        settings, masks = self._to_record(started.settings, masker)
+        return started.model_copy(update={"settings": settings, "masks": masks})
 
     def _said(self, words: str, masker: Masker) -> str:
         words = words.encode(errors="replace").decode()

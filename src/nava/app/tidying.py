@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from nava.app.wiring import Wiring
+from nava.app.masking import Masking
 from nava.domain.errors import NavaError
 from nava.domain.files import listed
 from nava.gateway import restore
@@ -12,7 +12,7 @@ from nava.projections.run import RunState
 from nava.projections.undos import unfinished_undos
 
 
-class Tidying(Wiring):
+class Tidying(Masking):
     def _finish_undos(self) -> None:
         """Carry out the rest of each undo or redo whose process died."""
         for run in unfinished_undos(self._ledger.recorder):

@@ -96,7 +96,7 @@ class Travelling(Reading):
         files.create_copy(root, rerun.files, content, self.interrupt)
         budget = Budget(max_steps=len(rerun.recorded.steps) + 1)
         settings = settings.model_copy(update={"budget": budget})
-        masker = self._masker(root, settings)
+        masker = self._masker(root, settings, rerun.recorded)
         started = started.model_copy(
             update={"workspace": portable(str(root)), "settings": settings}
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -21,12 +21,11 @@ from nava.domain.interrupt import Interrupt
 from nava.domain.layers import Layer, merged, tightening
 from nava.domain.ports import Approver, Model, Observer
 from nava.domain.rules import Rules
-from nava.domain.secrets import MAX_SECRET_FILE_BYTES, Masker, is_secret_file, mask_file
+from nava.domain.secrets import Masker
 from nava.domain.settings import DEFAULT_ROLE, Settings
 from nava.domain.tool import Tool
 from nava.gateway.journal import PROCESS_DIED, Journal
 from nava.gateway.kernel import Clock, Kernel
-from nava.ledger.keys import local_key
 from nava.ledger.ledger import Ledger
 from nava.projections.approvals import ApprovalTable
 from nava.projections.locks import LockTable
@@ -37,7 +36,6 @@ from nava.tools import BUILT_IN
 
 MAIN_AGENT = "main"
 PERSON = ""  # Events that no agent caused.
-MIN_KEY_CHARS = 12  # Local servers take placeholders, such as "ollama".
 KERNEL_TABLES = (LockTable(), UnfinishedUndos(), ApprovalTable(), PinTable())
 
 StrPath = str | os.PathLike[str]
@@ -170,22 +168,6 @@ class Wiring:
         entries = self._vault.entries()
         entries.pop(settings.model.key_name, None)
         return entries
-
-    def _masker(self, root: Path, settings: Settings) -> Masker:
-        """It learns the rest of the workspace's secret files before a tool can show them."""
-        self._ledger.size()  # The first use makes the keys.
-        salt = local_key(self.home / "keys", "masks")
-        masker = Masker(salt, settings.masking.filters, settings.masking.patterns)
-        masker.learn_environment(os.environ)
-        for name, secret in self._vault.entries().items():
-            masker.learn(name, secret.value)
-        if len(key := os.environ.get(settings.model.key_name, "")) >= MIN_KEY_CHARS:
-            masker.learn("MODEL_KEY", key)
-        for name in filter(is_secret_file, os.listdir(root) if root.is_dir() else ()):
-            with suppress(OSError):
-                if (root / name).is_file() and (root / name).stat().st_size < MAX_SECRET_FILE_BYTES:
-                    mask_file(masker, (root / name).read_bytes(), name)
-        return masker
 
     # The workspace and the gateway
 

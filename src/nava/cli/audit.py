@@ -8,7 +8,7 @@ import click
 
 from nava.app import Nava
 from nava.app.exporting import Format
-from nava.cli.progress import event_json
+from nava.cli.progress import Progress, event_json
 from nava.cli.terminal import (
     counted,
     interactive,
@@ -51,7 +51,9 @@ def verify(
         if bundle is None:
             result = nava.verify(checkpoint, progress_bar())
         else:
-            result, run, sealed, signer, with_content = nava.verify_bundle(bundle, key, witnesses)
+            result, run, sealed, signer, with_content, lacks = nava.verify_bundle(
+                bundle, key, witnesses
+            )
             more = {"run_id": run, "sealed": sealed, "signer": signer, "content": with_content}
             more["signer_checked"] = result.ok and key is not None
     if as_json:
@@ -60,10 +62,7 @@ def verify(
     else:
         print_verification(result, "ledger" if bundle is None else "bundle")
     if bundle is not None and result.ok:
-        whole = f"Run {run} is whole as of {sealed}." + " Its content was left out." * (
-            not with_content
-        )
-        say(whole, err=as_json)
+        say(f"Run {run} is whole as of {sealed}. {lacks}".strip(), err=as_json)
         unchecked = (
             f"The signer is unchecked: anyone could have made this. Pass --key. It is {signer}"
         )
@@ -194,7 +193,7 @@ def prove(position: int, as_json: bool) -> None:
 @json_option
 def export(run: str, output: str, format: Format, no_content: bool, as_json: bool) -> None:
     """Write a run as a bundle that a stranger can check, a web page, or a trace."""
-    with Nava() as nava:
+    with Nava(observer=Progress()) as nava:
         run, verifier = (
             nava.export(run, output, format, content=not no_content),
             nava.verifier_key(),

@@ -112,6 +112,7 @@ class RunStarted(Event, name="run.started"):
     decider_version: int
     gateway_version: int
     role: str = DEFAULT_ROLE
+    masks: str = ""  # How to know its secrets again, and the user's patterns. It is encrypted.
     # A fork has its own copy of what it inherits.
     forked_from: Lineage | None = None
     conversation: tuple[Message, ...] = ()
@@ -123,6 +124,7 @@ class RunStarted(Event, name="run.started"):
 class RunResumed(Event, name="run.resumed"):
     settings: Settings
     objective: str = ""  # The user's next turn, if there is one.
+    masks: str = ""
 
 
 class RunEnded(Event, name="run.ended"):

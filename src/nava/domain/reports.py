@@ -110,6 +110,7 @@ class BundleCheck(NamedTuple):
     sealed: str = ""  # When, by the signer's clock.
     signer: str = ""
     with_content: bool = False
+    lacks: str = ""  # What a reader might expect in it, and will not find.
 
 
 class Erasure(NamedTuple):

@@ -3,6 +3,7 @@
 It is read in place and never unpacked, so no name in it can lead anywhere.
 """
 
+import io
 import re
 import zipfile
 import zlib
@@ -23,6 +24,7 @@ from nava.ledger.reader import Entry
 
 FORMAT = b"nava-bundle 1\n"
 MAX_MEMBERS = 200_000
+MAX_DIRECTORY_BYTES = 150 * MAX_MEMBERS
 MAX_BYTES = 2 * 1024**3  # Packed, and unpacked.
 MAX_LINE_BYTES = 256 * 1024**2
 MAX_SMALL_BYTES = 64 * 1024
@@ -128,7 +130,8 @@ def open_bundle(path: Path, pinned: Verifier | None) -> Opened:
 def _is_canonical(note: bytes, key: Verifier, checkpoint: Checkpoint) -> bool:
     """`Verifier.open` is lenient, since people paste checkpoints. Cosignatures may follow."""
     signature = b64decode(note.split(b"\n")[4].split()[-1])[len(key.key_id) :]
-    return note.startswith(key.note(checkpoint, signature))
+    own = re.escape(key.note(checkpoint, signature))
+    return bool(re.fullmatch(own + "(— [^\\s+]+ [A-Za-z0-9+/]{6,}={0,2}\n)*".encode(), note))
 
 
 def _chain(lines: Iterable[bytes], payloads: Iterable[bytes]) -> tuple[list[Record], bytes, int]:
@@ -155,12 +158,23 @@ def _chain(lines: Iterable[bytes], payloads: Iterable[bytes]) -> tuple[list[Reco
     return records, leaf, blanks
 
 
+class _Bounded(io.FileIO):
+    """A zip's whole directory is read at once, and would be parsed before it could be counted."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if (size or 0) > MAX_DIRECTORY_BYTES:
+            raise UsageError(f"{self.name} is refused: it lists too many files.")
+        return super().read(size)
+
+
 @contextmanager
 def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"{path} is not a file of at most {MAX_BYTES:,} bytes.")
-        with zipfile.ZipFile(path) as archive:
+        if not path.is_file():
+            raise UsageError(f"{path} is not a file.")
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"{path} is refused: it has over {MAX_BYTES:,} bytes.")
+        with _Bounded(path) as file, zipfile.ZipFile(file) as archive:
             names = archive.namelist()
             if fault := _past_limits(archive):
                 raise UsageError(f"{path} is refused: {fault}.")
@@ -168,6 +182,8 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
                 raise UsageError(f"{path} is a zip, but not a bundle from `nava audit export`.")
             if _small(archive, "format") != FORMAT:
                 raise Broken("its format is not 1: it was changed, or needs a newer NAVA")
+            if min(member.header_offset for member in archive.infolist()):
+                raise Broken("something was put in front of it")
             if missing := set(_FIXED) - set(names):
                 raise Broken(f"{min(missing)} is missing")
             strange = [n for n in names if n not in _FIXED and not _ATTACHMENT.fullmatch(n)]
@@ -176,7 +192,7 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
                     f"it holds a file that no bundle has: {(*strange, 'a duplicate')[0]!r}"
                 )
             yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise Broken(f"it is not a zip, or is cut short or damaged: {error}") from error
 
 
@@ -200,7 +216,8 @@ def _small(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _lines(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
     with archive.open(name) as member:
-        while line := member.readline(MAX_LINE_BYTES):
+        reader = io.BufferedReader(member, CHUNK_BYTES)  # type: ignore[type-var]
+        while line := reader.readline(MAX_LINE_BYTES):
             if not line.endswith(b"\n"):
                 raise Broken(f"a line of {name} is cut short, or over {MAX_LINE_BYTES:,} bytes")
             yield line[:-1]

@@ -28,6 +28,7 @@ class RunState:
         self.started: e.RunStarted = started
         self.adopt(started.settings)
         self.label = started.label
+        self.masks = [started.masks]
         self.objectives = [*started.earlier_objectives, started.objective]
         self.context = Context(started, started.conversation or [UserText(started.objective)])
         self.spent = Spending()
@@ -211,6 +212,7 @@ class RunState:
         if event.settings.model.name != self.settings.model.name:
             self.context = Context(self.started, map(for_another_model, self.context.messages))
         self.adopt(event.settings)
+        self.masks.append(event.masks)
         if event.objective or self.status != "waiting":  # A pause is no fresh start.
             self.repeats = Repeats()
         self.status, self.answer, self.reason = "running", "", ""

@@ -47,20 +47,23 @@ def erase(ledger: Ledger, run: str, by: str) -> list[str]:
     own = set() if ledger.is_erased(run) else _needs(ledger, fold(ledger.records(run)), set())
     kept: set[str] = set()
     elsewhere: set[str] = set()  # Of runs that share nothing with it, so not worth a second look.
-    sharing = []
+    sharing, parents = [], {}
     for other in ledger.runs_by_last_event():
         if other != run:
             state = fold(ledger.records(other))
             needed = _needs(ledger, state, elsewhere)
-            forked = state.started.forked_from and state.started.forked_from.run == run
-            sharing += [other] * bool(forked or needed & (own - _HOLD_NOTHING))
+            parents[other] = state.started.forked_from.run if state.started.forked_from else ""
+            sharing += [other] * bool(needed & (own - _HOLD_NOTHING))
             kept |= needed
             elsewhere |= set() if needed & own else needed
+    family = [run]
+    for parent in family:  # A fork holds the conversation, and so does a fork of that.
+        family += [fork for fork in parents if parents[fork] == parent]
     if not ledger.is_erased(run):
         ledger.erase_payloads(run, by)
     sweep.sweep(ledger, kept)
     ledger.recorder.scrub()
-    return sharing
+    return list(dict.fromkeys(family[1:] + sharing))
 
 
 def _needs(ledger: Ledger, state: RunState, known: set[str]) -> set[str]:

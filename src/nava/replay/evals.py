@@ -8,27 +8,38 @@ from pydantic_core import from_json, to_json
 
 from nava.domain import events as e
 from nava.domain.reports import Divergence, Replay
+from nava.domain.secrets import Masker
 from nava.domain.settings import Settings
 from nava.domain.tool import Tool
-from nava.projections.run import RunState
-from nava.replay.replay import replay
+from nava.projections.run import RunState, fold
+from nava.replay.replay import reading_rules, replay
 
 HEADER = {"nava_eval": 1}
 _ABOUT_FILES = (e.WorkspaceCaptured, e.UndoStarted, e.UndoPlanned, e.UndoFinished, e.RunSealed)
-# These differ from one machine or day to the next.
-_INCIDENTAL = re.compile(
-    r"^(Workspace|System|Date|Secrets that a call [^:]*): .*\n|NAVA_MASKED_\w+", re.M
-)
+_HERE = re.compile(r"^# Here\n(.+\n)*", re.M)  # It differs from one machine or day to the next.
+_FOLDER = re.compile(r"^(# The project's instructions, from ).*/", re.M)
+_BROWSING = ("file_list", "file_search")
+_MASK = re.compile(r"NAVA_MASKED_\w+")
 
 
 def dump(records: Iterable[e.Record]) -> bytes:
     """JSON Lines, so that a change to a fixture reads well in a diff."""
     lines = (
-        {"type": event.kind[0], "version": event.kind[1], "run": run, "agent": agent, "data": event}
+        {
+            "type": event.kind[0],
+            "version": event.kind[1],
+            "run": run,
+            "agent": agent,
+            "data": _shared(event),
+        }
         for _, run, agent, _, event in records
         if not isinstance(event, _ABOUT_FILES)
     )
     return b"".join(to_json(line) + b"\n" for line in (HEADER, *lines))
+
+
+def _shared(event: e.Event) -> e.Event:
+    return event.model_copy(update={"masks": ""}) if hasattr(event, "masks") else event
 
 
 def load(text: str) -> list[e.Record]:
@@ -59,24 +70,31 @@ def check(
     then = RunState(records[0]).started
 
     def adjust(recorded: Settings) -> Settings:
-        kept = {"model", "budget"} - (now.settings.model_fields_set - {"model"})
-        return now.settings.model_copy(update={key: getattr(recorded, key) for key in kept})
+        return now.settings.model_copy(update={"model": recorded.model})
 
-    before = [*_prompt_change(then, now), *_tool_changes(then, now, optional)]
+    found = [*_prompt_change(then, now), *_tool_changes(then, now, optional)]
     result = replay(records, tools, adjust)
-    return Replay(result.steps, (*before, *result.divergences), ())
+    state, masking = fold(records), now.settings.masking
+    masker = Masker(bytes(32), masking.filters, masking.patterns)
+    new_rules = reading_rules(now.settings) != reading_rules(state.settings)
+    for step in state.steps:
+        if step.receipt and masker.mask(step.receipt.output) != step.receipt.output:
+            found.append(Divergence(step.number, "its output was shown", "part of it is masked"))
+        if new_rules and step.started and (step.effects.command or step.call.tool in _BROWSING):
+            why = "rules on reading have changed, and what it read is not recorded"
+            found.append(Divergence(step.number, f"allow {step.call.tool}", why))
+    return Replay(result.steps, (*found, *result.divergences), ())
 
 
 def _prompt_change(then: e.RunStarted, now: e.RunStarted) -> list[Divergence]:
     old, new = (
-        _INCIDENTAL.sub(
-            "", re.sub(r"(?m)^(# The project's .* from ).*/", r"\1", each.system_prompt)
-        )
-        for each in (then, now)
+        _FOLDER.sub(r"\1", _HERE.sub("", each.system_prompt, 1)).split("\n") for each in (then, now)
     )
-    pairs = zip_longest(old.split("\n"), new.split("\n"), fillvalue="(its end)")
-    changed = [Divergence(0, f"the prompt has: {a}", f"it has: {b}") for a, b in pairs if a != b]
-    return changed[:1]
+    for a, b in zip_longest(old, new, fillvalue="(its end)"):
+        # A mask stands for a value that this machine may mask otherwise, or not know.
+        if not re.fullmatch(r"\S+".join(map(re.escape, _MASK.split(a))), b):
+            return [Divergence(0, f"the prompt has: {a}", f"it has: {b}")]
+    return []
 
 
 def _tool_changes(then: e.RunStarted, now: e.RunStarted, optional: set[str]) -> list[Divergence]:

@@ -63,12 +63,12 @@ def replay(
             state.adopt(adjust(own_settings := state.settings))
         if adjust and isinstance(event, e.CallFinished):
             divergences += _closed_to_command(state, state.steps[event.step - 1], own_settings)
-    if _reading_rules(state.settings) != _reading_rules(own_settings):
+    if reading_rules(state.settings) != reading_rules(own_settings):
         notes.append("What commands and searches read is not recorded, so it cannot be judged.")
     return Replay(len(state.steps), tuple(divergences), tuple(notes))
 
 
-def _reading_rules(settings: Settings) -> set[str]:
+def reading_rules(settings: Settings) -> set[str]:
     return {rule.read for rule in settings.policy.deny + settings.policy.ask if rule.read}
 
 

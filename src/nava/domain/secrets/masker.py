@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import count, islice
 from threading import Lock
+from typing import Any
 
+from nava.domain.files import content_name
 from nava.domain.secrets.file_names import is_secret_file
 from nava.domain.secrets.file_values import secret_values, url_passwords
 from nava.domain.secrets.judging import is_distinctive, is_placeholder, is_secret, looks_random
@@ -38,15 +40,47 @@ class Masker:
         self._known = Known()
         self._seen = (Known(), Known())  # Found by shape: the latest, and those before them.
         self._seen_lock = Lock()
+        self._learned: dict[str, str] = {}  # Each value with its name.
+        self._sought: list[tuple[str, str, int, str]] = []
 
     def learn(self, name: str, value: str) -> None:
         """Mask this value from now on, in its usual encodings too."""
         value = value.strip()
         if len(value) >= MIN_SECRET_CHARS and not has_mask(value):
             self._known.add(name, value)
+            self._learned[value] = name
             if "\n" in value:  # grep shows one line at a time.
                 for word in filter(looks_random, compiled(r"[\w+/=-]+").findall(value)):
                     self._known.add(name, word)
+
+    def recollection(self) -> dict[str, Any]:
+        """Enough to know these values again in a text, and too little to give them back."""
+        return {
+            "values": list(dict.fromkeys([*self._sought, *map(self._mark, list(self._learned))])),
+            "patterns": {name: each.pattern for name, each in self._patterns.items()},
+        }
+
+    def recollect(self, recollection: Mapping[str, Any]) -> None:
+        """Mask what another masker did, although its secrets may have been changed since."""
+        known = {*self._sought, *map(self._mark, list(self._learned))}
+        self._sought += [each for each in map(tuple, recollection["values"]) if each not in known]
+        earlier = {name: re.compile(each) for name, each in recollection["patterns"].items()}
+        self._patterns = earlier | self._patterns
+
+    def _mark(self, value: str) -> tuple[str, str, int, str]:
+        start = value[: min(3, len(value) // 2)].encode(errors="replace").decode()
+        return self._learned[value], start, len(value), self._fingerprint(value)
+
+    def _fingerprint(self, value: str) -> str:
+        return content_name(self._salt + value.encode(errors="replace"))[:32]
+
+    def _seek(self, text: str) -> None:
+        for name, start, length, fingerprint in self._sought:
+            at = text.find(start)
+            while at >= 0 and self._fingerprint(value := text[at : at + length]) != fingerprint:
+                at = text.find(start, at + 1)
+            if at >= 0 and value not in self._learned:
+                self.learn(name, value)
 
     def learn_environment(self, env: Mapping[str, str]) -> None:
         for name, value in sorted(env.items()):
@@ -62,6 +96,7 @@ class Masker:
         return self.masked(text).text
 
     def masked(self, text: str, path: str = "") -> Masked:
+        self._seek(text)
         old_masks = masks_in(text)
         view = blanked(text, old_masks) if old_masks else text
         in_place = self._learn_file(path, text) if path and is_secret_file(path) else []
