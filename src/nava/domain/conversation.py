@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from pydantic import Field
+
 from nava.domain.value import Value
 
 
@@ -17,7 +19,9 @@ class ToolCall(Value):
     tool: str
     arguments: str  # The JSON text as the model wrote it, valid or not.
     cut_off: bool = False
-    echo: dict[str, Any] = {}  # Opaque fields that the server wants back with this call.
+    echo: dict[str, Any] = Field(
+        default_factory=dict
+    )  # Opaque fields that the server wants back with this call.
 
 
 class Usage(Value):
@@ -39,7 +43,7 @@ class Reply(Value):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     cut_off: bool = False
-    echo: dict[str, Any] = {}
+    echo: dict[str, Any] = Field(default_factory=dict)
 
 
 class UserText(NamedTuple):

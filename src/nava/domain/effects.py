@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from nava.domain.files import content_name
 from nava.domain.sandbox import Power
 from nava.domain.secrets import is_secret_file
@@ -60,10 +62,12 @@ class Facts(Value):
     """All that the checks know of the world. It is recorded, so that they can run again."""
 
     elapsed_s: float
-    places: dict[str, Place] = {}
+    places: dict[str, Place] = Field(default_factory=dict)
     sandbox: str | None = None  # What would confine the call's command.
     lacks: tuple[Power, ...] = ()  # What that sandbox would have to enforce, and cannot.
-    secrets: dict[str, tuple[str, ...]] = {}  # The hosts of each that the vault has.
+    secrets: dict[str, tuple[str, ...]] = Field(
+        default_factory=dict
+    )  # The hosts of each that the vault has.
     homes: tuple[str, str] = ("", "")  # The user's and NAVA's, for a command.
 
     def agree_with(self, other: "Facts") -> bool:

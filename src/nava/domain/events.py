@@ -6,6 +6,8 @@ old events their old meaning; any other change needs a new version.
 
 from typing import ClassVar, Literal, NamedTuple
 
+from pydantic import Field
+
 from nava.domain.conversation import Message, Reply, ToolCall, ToolSpec, Usage
 from nava.domain.effects import Effects, Facts, Lock, Outcome, Standing, Verdict
 from nava.domain.files import Change
@@ -116,7 +118,7 @@ class RunStarted(Event, name="run.started"):
     # A fork has its own copy of what it inherits.
     forked_from: Lineage | None = None
     conversation: tuple[Message, ...] = ()
-    seen: dict[str, str] = {}
+    seen: dict[str, str] = Field(default_factory=dict)
     label: Label = PUBLIC
     earlier_objectives: tuple[str, ...] = ()
 
@@ -253,7 +255,9 @@ class CallFinished(Event, name="call.finished"):
     outcome: Outcome
     output: str  # As the model saw it.
     full_output: str = ""  # A content name, if the output was cut.
-    saw: dict[str, str] = {}  # The version of each file that the model now knows.
+    saw: dict[str, str] = Field(
+        default_factory=dict
+    )  # The version of each file that the model now knows.
     changes: tuple[Change, ...] = ()
     taken_back: tuple[Change, ...] = ()  # Changes that the gateway reverted at once.
     label: Label = PUBLIC

@@ -1,7 +1,9 @@
 """An event's two stored halves: the envelope that is signed, and the payload that can be erased."""
 
 import os
-from binascii import a2b_hex
+from binascii import a2b_hex, b2a_hex
+from collections.abc import Callable
+from io import BytesIO
 from typing import NamedTuple, TypedDict
 
 from blake3 import blake3
@@ -13,6 +15,7 @@ from nava.domain.events import CATALOGUE, Blank, Event, Record
 from nava.ledger.note import encode64
 
 SALT_BYTES = 32
+_SALT_END = 2 * SALT_BYTES  # In a payload, where it is in hex.
 
 
 class Envelope(TypedDict):
@@ -27,6 +30,9 @@ class Envelope(TypedDict):
     digest: str
 
 
+_FIELDS = set(Envelope.__required_keys__)
+
+
 class Link(NamedTuple):
     """What a run's next envelope must say of its place in the run."""
 
@@ -37,28 +43,30 @@ class Link(NamedTuple):
         return tuple.__new__(Link, (self.number + 1, encode64(leaf)))  # Thrice as fast as Link().
 
 
-def seal(record: Record, link: Link) -> tuple[bytes, bytes]:
-    """The envelope and the payload of a record. Each is one line."""
-    event = record.event
-    payload = os.urandom(SALT_BYTES).hex().encode() + event.__pydantic_serializer__.to_json(event)
-    envelope: Envelope = {
-        "position": record.position,
-        "run": record.run,
-        "agent": record.agent,
-        "number": link.number,
-        "previous": link.previous,
-        "type": event.kind[0],
-        "version": event.kind[1],
-        "time": record.time,
-        "digest": digest(payload),
-    }
-    return to_json(envelope), payload
+def sealer(
+    run: str, agent: str, time: str, count: int
+) -> Callable[[Event, int, Link], tuple[bytes, bytes]]:
+    """Gives an event's envelope and payload, each one line, for `count` events."""
+    # Spelled out once for a commit, since this is most of what appending costs.
+    owner = b'"run":%s,"agent":%s' % (to_json(run), to_json(agent))
+    layout = '{"position":%d,' + owner.decode().replace("%", "%%")
+    layout += (
+        f',"number":%d,"previous":"%s","type":"%s","version":%d,"time":"{time}","digest":"%s"}}'
+    )
+
+    salts = BytesIO(os.urandom(SALT_BYTES * count))
+
+    def seal(event: Event, position: int, link: Link) -> tuple[bytes, bytes]:
+        salt, data = salts.read(SALT_BYTES), event.__pydantic_serializer__.to_json(event)
+        envelope = layout % (position, *link, *event.kind, _digest(salt, data))
+        return envelope.encode(), b2a_hex(salt) + data
+
+    return seal
 
 
-def digest(payload: bytes) -> str:
+def _digest(salt: bytes, data: bytes) -> str:
     """Keyed by the payload's salt, so that nobody can confirm a guess of an erased payload."""
-    salt = a2b_hex(payload[: 2 * SALT_BYTES])
-    return encode64(blake3(payload[2 * SALT_BYTES :], key=salt).digest())
+    return encode64(blake3(data, key=salt).digest())
 
 
 def open_envelope(
@@ -75,14 +83,16 @@ def open_envelope(
         claimed = envelope["digest"]
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError("the envelope is not readable") from error
-    if envelope.keys() != Envelope.__required_keys__:
+    if envelope.keys() != _FIELDS:
         raise ValueError("the envelope has the wrong fields")
     if place != (position, run):
         raise ValueError(f"the envelope belongs at position {place[0]}, in the run {place[1]!r}")
     if not follows:
         raise ValueError("the envelope does not follow the previous event of its run")
     try:
-        intact = payload is None or digest(payload) == claimed
+        intact = payload is None or claimed == _digest(
+            a2b_hex(payload[:_SALT_END]), payload[_SALT_END:]
+        )
     except ValueError:
         intact = False
     if not intact:
@@ -96,7 +106,7 @@ def unseal(envelope: Envelope, payload: bytes | None) -> Record:
         return Record(*place, Blank(was=envelope["type"]))
     try:
         event_type: type[Event] = CATALOGUE[envelope["type"], envelope["version"]]
-        event = event_type.model_validate_json(payload[2 * SALT_BYTES :])
+        event = event_type.model_validate_json(payload[_SALT_END:])
     except (KeyError, TypeError, ValidationError) as error:
         raise LedgerError(
             f"Event {envelope['position']} ({envelope['type']}, version {envelope['version']}) "

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
-from eventsourcing.persistence import StoredEvent
 from filelock import FileLock
 from pydantic_core import from_json
 
@@ -21,7 +20,7 @@ from nava.domain.events import (
 )
 from nava.ledger import keys, merkle
 from nava.ledger.content import Content
-from nava.ledger.envelope import Link, seal
+from nava.ledger.envelope import Link, sealer
 from nava.ledger.note import Checkpoint
 from nava.ledger.reader import SEE_VERIFY, Reader
 from nava.ledger.recorder import FORMAT, STREAM, Commit, Cursor, Recorder
@@ -33,7 +32,8 @@ class KernelProjection(Protocol):
     @property
     def schema(self) -> Sequence[str]: ...
 
-    def apply(self, cursor: Cursor, record: Record) -> None: ...
+    def apply(self, cursor: Cursor, records: Sequence[Record]) -> None:
+        """They are all of one run."""
 
 
 class Ledger(Reader):
@@ -122,17 +122,17 @@ class Ledger(Reader):
     ) -> tuple[list[Record], bytes]:
         time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         link = self._links.get(run) or self._last_link(run)
-        first, records, stored, payloads, hashes = tree.size, [], [], [], []
+        seal = sealer(run, agent, time, len(events))
+        first, stored, payloads, hashes = tree.size, [], [], []
+        records = [Record(at, run, agent, time, event) for at, event in enumerate(events, first)]
+        for projection in self._projections:
+            projection.apply(cursor, records)
         for position, event in enumerate(events, first):
-            record = Record(position, run, agent, time, event)
-            for projection in self._projections:
-                projection.apply(cursor, record)
-            envelope, payload = seal(record, link)
+            envelope, payload = seal(event, position, link)
             leaf = merkle.leaf_hash(envelope)
             link = link.after(leaf)
             hashes.append(tree.add(leaf))
-            records.append(record)
-            stored.append(StoredEvent(STREAM, position, event.kind[0], envelope))
+            stored.append((STREAM, position, event.kind[0], envelope))
             payloads.append(payload)
         checkpoint = Checkpoint(tree.size, tree.root())
         signature = self._signer.sign(checkpoint)
@@ -202,4 +202,4 @@ class Ledger(Reader):
                     cursor.execute(statement)
             for record in self.records():
                 for projection in self._projections:
-                    projection.apply(cursor, record)
+                    projection.apply(cursor, [record])

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import (
     SQLiteAggregateRecorder,
     SQLiteCursor,
@@ -21,6 +20,7 @@ from nava.ledger.merkle import HASH_BYTES, stored_count
 FORMAT = 1
 STREAM = "ledger"
 LOCK_TIMEOUT_S = 60
+BUSY_AFTER_COMMITS = 200
 
 SCHEMA = (
     # One row for each commit, which holds the events from `first` up to `size`, all of one run.
@@ -35,6 +35,7 @@ SCHEMA = (
 )
 
 Cursor = SQLiteCursor
+StoredEvent = tuple[str, int, str, bytes]  # The stream, position, type and envelope.
 
 
 class Commit(NamedTuple):
@@ -44,6 +45,11 @@ class Commit(NamedTuple):
     signature: bytes
     hashes: bytes
     payloads: bytes
+
+
+def holds_rows(cursor: Cursor, table: str, run: str) -> bool:
+    cursor.execute(f"SELECT 1 FROM {table} WHERE run = ? LIMIT 1", (run,))
+    return cursor.fetchone() is not None
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -65,6 +71,7 @@ class Recorder(SQLiteAggregateRecorder):
         super().__init__(SQLiteDatastore(str(path), originator_id_type="text"))
         self._compressor = ZstdCompressor(level=1)
         self._reading = threading.Lock()
+        self._commits = 0
         with self.explained():
             # Not from the library's pool, whose transactions read before they take the lock.
             self._reader, self._writer = connect(path), connect(path)
@@ -115,6 +122,9 @@ class Recorder(SQLiteAggregateRecorder):
             cursor.execute("BEGIN IMMEDIATE")
             yield cursor
             cursor.execute("COMMIT")
+            self._commits += 1
+            if self._commits == BUSY_AFTER_COMMITS:  # Now a longer log repays growing it.
+                cursor.execute("PRAGMA wal_autocheckpoint=1024")
             if then:
                 cursor.execute("BEGIN IMMEDIATE")
                 then()
@@ -140,7 +150,7 @@ class Recorder(SQLiteAggregateRecorder):
             raise LedgerError("Another process is reading the ledger. Give the command again.")
 
     def insert_commit(self, cursor: Cursor, commit: Commit, events: Sequence[StoredEvent]) -> None:
-        self._insert_events(cursor, events)
+        cursor.executemany(self.insert_events_statement, events)
         cursor.execute("INSERT INTO commits VALUES (?,?,?,?,?,?)", commit)
 
     def pack(self, payloads: Sequence[bytes]) -> bytes:

@@ -1,7 +1,9 @@
 """The questions that are open. It is written in each commit, so only one answer can win."""
 
+from collections.abc import Sequence
+
 from nava.domain import events as e
-from nava.ledger.recorder import Cursor, Recorder
+from nava.ledger.recorder import Cursor, Recorder, holds_rows
 
 
 class NotOpen(Exception):
@@ -14,10 +16,15 @@ class ApprovalTable:
         "CREATE TABLE approvals (id TEXT UNIQUE, run TEXT, step INTEGER, answered INTEGER)",
     )
 
-    def apply(self, cursor: Cursor, record: e.Record) -> None:
-        if type(event := record.event) not in _FOLDED:
-            return
-        match event:
+    def apply(self, cursor: Cursor, records: Sequence[e.Record]) -> None:
+        folded = [record for record in records if type(record.event) in _FOLDED]
+        asked = any(type(record.event) in _OPENING for record in folded)
+        if asked or (folded and holds_rows(cursor, "approvals", folded[0].run)):
+            for record in folded:
+                self._fold(cursor, record)
+
+    def _fold(self, cursor: Cursor, record: e.Record) -> None:
+        match event := record.event:
             case e.ApprovalRequested():
                 row = (event.id, record.run, event.step)
                 cursor.execute("DELETE FROM approvals WHERE id != ? AND run = ? AND step = ?", row)
@@ -34,14 +41,8 @@ class ApprovalTable:
                 cursor.execute("DELETE FROM approvals WHERE run = ?", (record.run,))
 
 
-_FOLDED = {
-    e.ApprovalRequested,
-    e.CallAnswered,
-    e.CallFinished,
-    e.CallSettled,
-    e.ApprovalsCancelled,
-    e.RunErased,
-}
+_OPENING = {e.ApprovalRequested, e.CallAnswered}  # These count even if the run has no row.
+_FOLDED = {*_OPENING, e.CallFinished, e.CallSettled, e.ApprovalsCancelled, e.RunErased}
 
 
 def open_questions(recorder: Recorder) -> list[tuple[str, str, int]]:

@@ -1,12 +1,12 @@
 """Who holds which path. Written inside each commit, so that it holds across processes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from nava.domain import events as e
 from nava.domain.effects import Lock
 from nava.domain.files import within
-from nava.ledger.recorder import Cursor
+from nava.ledger.recorder import Cursor, holds_rows
 
 UNDO_STEP = 0  # Steps are numbered from 1.
 
@@ -23,9 +23,15 @@ class LockTable:
         "CREATE TABLE locks (run TEXT, step INTEGER, path TEXT, exclusive INTEGER)",
     )
 
-    def apply(self, cursor: Cursor, record: e.Record) -> None:
-        if fold := _FOLDS.get(type(record.event)):
-            fold(cursor, record.run, record.event)
+    def apply(self, cursor: Cursor, records: Sequence[e.Record]) -> None:
+        holds = None  # Whether the run has any lock to release, once that is known.
+        for _, run, _, _, event in records:
+            if (fold := _FOLDS.get(type(event))) is None:
+                continue
+            if fold is _acquire or holds is None:
+                holds = fold is _acquire or holds_rows(cursor, "locks", run)
+            if holds:
+                fold(cursor, run, event)
 
 
 def _acquire(cursor: Cursor, run: str, event: e.CallStarted | e.UndoStarted) -> None:

@@ -1,5 +1,7 @@
 """What a person has pinned for a workspace: its trusted settings, and standing approvals."""
 
+from collections.abc import Sequence
+
 from nava.domain import events as e
 from nava.domain.effects import Standing
 from nava.ledger.recorder import Cursor, Recorder
@@ -13,9 +15,11 @@ class PinTable:
         "CREATE TABLE pins (workspace TEXT, key TEXT, value TEXT, PRIMARY KEY (workspace, key))",
     )
 
-    def apply(self, cursor: Cursor, record: e.Record) -> None:
-        if record.run:
-            return
+    def apply(self, cursor: Cursor, records: Sequence[e.Record]) -> None:
+        for record in () if records[0].run else records:
+            self._fold(cursor, record)
+
+    def _fold(self, cursor: Cursor, record: e.Record) -> None:
         match event := record.event:
             case e.WorkspaceTrusted():
                 row = (event.workspace, _TRUST, event.digest)
