@@ -68,10 +68,12 @@ class SettingUp(Running):
         if gap := self._ledger.gap():
             raise NavaError(f"It is not whole: {gap}. Run `nava audit verify`.")
         stored_mb = self._ledger.content.size() / MB
-        return f"{self.home}: {self._ledger.size():,} events, {stored_mb:,.0f} MB of snapshots."
+        return f"{self.home}: {self._ledger.size():,} event(s), {stored_mb:,.0f} MB of snapshots."
 
     def _check_vault(self) -> str:
-        return f"{len(self._vault.entries())} secrets. Its key is in {self._vault.key_place()}."
+        if not (count := len(self._vault.entries())):
+            return "It is empty."
+        return f"It holds {count}. Its key is in {self._vault.key_place()}."
 
     def _check_model(self, settings: Settings) -> str:
         with closing(self._model(settings)):

@@ -69,7 +69,9 @@ class Progress(Observer):
 
     def _announce(self, step: int) -> None:
         if step != self._shown_step:
-            self._line(f"[{step}] {self._calls.get(step, 'from before the stop')}", bold=True)
+            self._line(
+                f"[{step}] {self._calls.get(step, '(the call that was in hand)')}", bold=True
+            )
             self._shown_step = step
 
     def _finished(self, receipt: e.CallFinished) -> None:

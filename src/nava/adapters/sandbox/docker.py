@@ -77,7 +77,7 @@ class Docker:
         if not (image := self._settings.docker.image):
             raise ToolError("The Docker sandbox needs an image. Set sandbox.docker.image.")
         with self._lock:
-            if self._network and self._network.exited():
+            if self._network and (self._network.ending or self._network.exited()):
                 self._network = None
             if serving and not self._network:
                 # An idle container holds a network with only a loopback, which later ones join.

@@ -142,6 +142,7 @@ class DockerContainer(_Attached):
         super().__init__(interrupt)
         self.api, self.identity, self._env = api, identity, env
         self._disguise = disguise
+        self.ending = False  # True from the moment that it is cut, before it has gone.
         streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
         with ExitStack() as ending:
             ending.callback(remove, api, identity)
@@ -154,6 +155,7 @@ class DockerContainer(_Attached):
 
     def _cut(self) -> None:
         """This closes its input, and also wakes our reader, which has the engine kill it."""
+        self.ending = True
         with suppress(OSError):
             self._link.shutdown(socket.SHUT_RDWR)
 
