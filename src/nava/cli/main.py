@@ -38,7 +38,6 @@ def _dispatch() -> int:
     from nava.domain.interrupt import Interrupted
 
     gc.freeze()
-    gc.set_threshold(100_000)  # A snapshot makes millions of small objects, and no cycles.
     gc.enable()
     sys.stdout, sys.stderr = (s or open(os.devnull, "w") for s in (sys.stdout, sys.stderr))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
