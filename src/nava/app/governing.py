@@ -16,6 +16,7 @@ from nava.domain.ports import Question
 from nava.domain.reports import Risk, Setting
 from nava.domain.rules import Rules
 from nava.domain.settings import Settings
+from nava.domain.words import KILL_SWITCH_IS_ON
 from nava.gateway.checks import case_of, parse
 from nava.gateway.pipeline import judged
 from nava.gateway.risk import assess
@@ -77,7 +78,7 @@ class Governing(Running):
         """Work stops before the ledger is touched, and starts again only after it has been."""
         if not clear:
             self._kill_switch.engage()
-            self._observer.notice("The kill switch is on. To turn it off: nava kill --clear")
+            self._observer.notice(KILL_SWITCH_IS_ON)
         for run in runs_with_questions(self._ledger.recorder) if self.killed() else ():
             self._record(e.ApprovalsCancelled(), run)
         self._record(e.KillSwitched(engaged=not clear, by=by))
@@ -131,7 +132,7 @@ class Governing(Running):
         if isinstance(parsed := parse(call, self._tools, state), str):
             raise UsageError(parsed)
         if self.killed():
-            why = "The kill switch is on. To turn it off: nava kill --clear"
+            why = KILL_SWITCH_IS_ON
             return Verdict(decision="deny", check="kill_switch", reason=why), Risk(0, ())
         journal.stage(e.CallRequested(step=1, call=call))
         with (

@@ -10,7 +10,6 @@ from nava.app import Nava
 from nava.app.exporting import Format
 from nava.cli.progress import Progress, event_json
 from nava.cli.terminal import (
-    counted,
     interactive,
     json_option,
     one_line,
@@ -21,6 +20,7 @@ from nava.cli.terminal import (
 )
 from nava.domain.audit import Audit
 from nava.domain.reports import Verification
+from nava.domain.words import counted
 
 
 @click.group()

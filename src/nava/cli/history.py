@@ -13,7 +13,6 @@ from nava.cli.progress import Progress
 from nava.cli.run import closing_line
 from nava.cli.terminal import (
     arguments_of,
-    counted,
     headline,
     json_option,
     one_line,
@@ -26,6 +25,7 @@ from nava.cli.terminal import (
 from nava.domain import git
 from nava.domain.files import Change, listed
 from nava.domain.reports import Replay, tier
+from nava.domain.words import counted
 from nava.projections.step import Step
 
 SHOWN_CHANGES = 8

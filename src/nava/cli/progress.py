@@ -7,10 +7,11 @@ from typing import Any, TextIO
 
 import click
 
-from nava.cli.terminal import counted, headline, one_line, print_json, safe
+from nava.cli.terminal import headline, one_line, print_json, safe
 from nava.domain import events as e
 from nava.domain.files import listed
 from nava.domain.ports import Observer
+from nava.domain.words import counted
 
 SHOWN_LINES = 4
 

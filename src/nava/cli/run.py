@@ -10,9 +10,10 @@ from nava.app import Nava
 from nava.cli import terminal
 from nava.cli.approvals import approver
 from nava.cli.progress import Progress
-from nava.cli.terminal import counted, json_option, run_argument, say, warn
+from nava.cli.terminal import json_option, run_argument, say, warn
 from nava.domain.files import listed
 from nava.domain.reports import Summary
+from nava.domain.words import counted
 
 EXIT_CODES = {"done": 0, "failed": 1, "waiting": 3, "stopped": 4, "interrupted": 130}
 

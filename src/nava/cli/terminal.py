@@ -85,10 +85,6 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
-
-
 def arguments_of(call: ToolCall) -> Any:
     """A call's arguments as data or, if they are not JSON, as the text that they were."""
     try:

@@ -6,9 +6,10 @@ import click
 
 from nava.app import Nava
 from nava.cli.progress import Progress
-from nava.cli.terminal import counted, json_option, one_line, print_json, say, signals_to, together
+from nava.cli.terminal import json_option, one_line, print_json, say, signals_to, together
 from nava.domain.files import Change
 from nava.domain.reports import Plan
+from nava.domain.words import counted
 
 SHOWN_PATHS = 40
 _VERBS = {"added": "restored", "changed": "reverted", "removed": "removed"}

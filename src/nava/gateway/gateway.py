@@ -8,6 +8,7 @@ from nava.domain.conversation import Prompt, ToolCall
 from nava.domain.effects import NO_EFFECTS
 from nava.domain.errors import ModelError, NavaError
 from nava.domain.tool import Tool
+from nava.domain.words import KILL_SWITCH_IS_ON
 from nava.gateway import between, receipts, recovery
 from nava.gateway.admission import Admission
 from nava.gateway.approval import request_for
@@ -135,7 +136,7 @@ class Gateway:
 
     def interruption(self) -> e.RunHalted:
         if self._kernel.interrupt.killed:
-            reason = "The kill switch is on. To turn it off: nava kill --clear"
+            reason = KILL_SWITCH_IS_ON
             return e.RunHalted(status="stopped", reason=reason)
         return e.RunHalted(status="interrupted", reason="A person interrupted it.")
 

@@ -89,9 +89,6 @@ class Masker:
             for start, end, _ in url_passwords(value):
                 self._consider(f"{name}_PASSWORD", "", value[start:end])
 
-    def learn_file(self, path: str, text: str) -> None:
-        self._learn_file(path, text)
-
     def mask(self, text: str) -> str:
         return self.masked(text).text
 
@@ -99,7 +96,7 @@ class Masker:
         self._seek(text)
         old_masks = masks_in(text)
         view = blanked(text, old_masks) if old_masks else text
-        in_place = self._learn_file(path, text) if path and is_secret_file(path) else []
+        in_place = self.learn_file(path, text) if path and is_secret_file(path) else []
         spans: list[Span] = []
         # Masking one thing can reveal another: a key seen just now may be there in base64 too.
         for _ in range(MAX_PASSES):
@@ -154,7 +151,7 @@ class Masker:
                         self._seen = (Known(), self._seen[0])
                     self._seen[0].add(name, value)
 
-    def _learn_file(self, path: str, text: str) -> list[Span]:
+    def learn_file(self, path: str, text: str) -> list[Span]:
         found = list(secret_values(path, text))
         for (start, end, name), lead in found[:MAX_LEARNED_PER_FILE]:
             self._consider(name, lead, text[start:end])

@@ -4,6 +4,7 @@ from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
 
+from nava.domain.words import counted
 from nava.replay.exports.evidence import Evidence
 from nava.replay.exports.html import text
 from nava.replay.exports.html.diffs import diffs
@@ -25,7 +26,7 @@ def render(evidence: Evidence) -> bytes:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        counted=text.counted, grouped="{:,}".format, moment=text.moment, span=text.span
+        counted=counted, grouped="{:,}".format, moment=text.moment, span=text.span
     )
     style, script = (
         files(__name__).joinpath(name).read_text("utf-8") for name in ("style.css", "search.js")

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nava.domain import events as e
+from nava.domain.words import counted
 from nava.projections.run import RunState
 from nava.projections.step import Step
 from nava.replay.exports.evidence import Evidence
 from nava.replay.exports.html.calls import title
 from nava.replay.exports.html.diffs import Diffs
-from nava.replay.exports.html.text import Excerpt, counted, excerpt, short
+from nava.replay.exports.html.text import Excerpt, excerpt, short
 from nava.replay.exports.html.timeline import ENDINGS, MAX_CHARS
 
 # An answer from one of these was given by a rule, with no question put to anybody.

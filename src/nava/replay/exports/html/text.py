@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from nava.domain.files import native
+from nava.domain.words import counted
 
 if TYPE_CHECKING:
     import regex
@@ -52,10 +53,6 @@ def _hidden() -> "regex.Pattern[str]":
     sign = rf"[^\x00-\x7f{hidden}]"
     needed = rf"[\t\n]|(?<={sign})[\ufe0e\ufe0f]|(?<={sign}\ufe0f?)[\u200c\u200d]"
     return regex.compile(rf"[{hidden}](?<!{needed})")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
 
 
 def moment(time: str, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
