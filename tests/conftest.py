@@ -2,6 +2,7 @@ import os
 import signal
 import socket
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 from nava.adapters.models.keys import ADDRESS_NAMES
 from nava.domain.model_settings import USUAL_KEYS
+from tests import servers
 from tests.adapters.models.vendor_server import VENDORS, VendorServer
 from tests.chat_server import ChatServer
 from tests.rig import Rig
@@ -16,6 +18,9 @@ from tests.rig import Rig
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
+ON_POSTGRES = (
+    os.environ.get("NAVA_TEST_LEDGER") == "postgresql"
+)  # Then every rig's ledger is there.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,7 +37,7 @@ def no_real_model():
 
 
 @pytest.fixture
-def rig(tmp_path, monkeypatch):
+def rig(tmp_path, monkeypatch, request):
     rig = Rig(tmp_path.resolve())
     (rig.user_home / ".gitconfig").write_text(
         "[user]\nname = Tester\nemail = tester@example.test\n"
@@ -47,7 +52,26 @@ def rig(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    if ON_POSTGRES:
+        rig.share(request.getfixturevalue("postgres").database())
     return rig
+
+
+def _running(kind, program):
+    if not (program or os.environ.get("CI")):
+        pytest.skip(f"needs {kind.__name__}")
+    with closing(kind()) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from _running(servers.Postgres, servers.INITDB)
+
+
+@pytest.fixture(scope="session")
+def temporal():
+    yield from _running(servers.Temporal, servers.TEMPORAL)
 
 
 @pytest.fixture

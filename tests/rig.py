@@ -18,6 +18,8 @@ import pytest
 from nava.app import Nava
 from nava.domain.events import ModelRequested
 from nava.domain.ports import Answer, Observer
+from nava.ledger.ledger import Ledger
+from tests import servers
 
 
 def needs(available, what):
@@ -32,6 +34,9 @@ def _bubblewrap_works():
 
 
 sandboxed = needs(_bubblewrap_works(), "bubblewrap")
+on_sqlite = pytest.mark.skipif(
+    os.environ.get("NAVA_TEST_LEDGER") == "postgresql", reason="is about the ledger's own files"
+)
 with_git = needs(shutil.which("git"), "git")
 
 
@@ -126,7 +131,19 @@ class Rig:
         self.workspace.mkdir()
         self.user_home.mkdir()
         self.notices = []
+        self.url = ""
         self._files = 0
+
+    def share(self, url, queue="", **ledger):
+        """From now on its ledger is on PostgreSQL."""
+        self.url = url
+        (self.home / "conf.d").mkdir(parents=True, exist_ok=True)
+        self.home.chmod(0o700)
+        settings = {"ledger": {"url": url, **ledger}, "queue": {"address": queue}}
+        (self.home / "conf.d/ledger.yaml").write_text(json.dumps(settings))
+
+    def ledger(self, projections=()):
+        return closing(Ledger(self.home, projections, self.url))
 
     def put(self, files):
         for name, content in files.items():
@@ -251,6 +268,8 @@ class Rig:
         self.sh("git init -q -b main && git add -A && git commit -qm first")
 
     def sql(self, statement, *parameters):
+        if self.url:
+            return servers.sql(self.url, statement, *parameters)
         with closing(sqlite3.connect(self.home / "ledger.db")) as database, database:
             return database.execute(statement, parameters).fetchall()
 

@@ -9,12 +9,11 @@ from nava.adapters.workspace.local import WATCH_FROM_PATHS, LocalWorkspace
 from nava.adapters.workspace.zones import Zones
 from nava.domain.files import native, portable
 from nava.domain.settings import Snapshots
-from nava.ledger.ledger import Ledger
 
 
 @contextmanager
 def captured(rig, **limits):
-    with closing(Ledger(rig.home)) as ledger:
+    with rig.ledger() as ledger:
         workspace = LocalWorkspace(
             rig.workspace, ledger.content, Snapshots(**limits), Zones([], [], []), print
         )

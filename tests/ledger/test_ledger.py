@@ -6,7 +6,6 @@ import shutil
 import stat
 import subprocess
 import sys
-from contextlib import closing
 from io import BytesIO
 
 import pytest
@@ -17,7 +16,6 @@ from pymerkle import InmemoryTree
 
 from nava.domain.errors import LedgerError
 from nava.domain.events import AgentReminded
-from nava.ledger.ledger import Ledger
 from nava.ledger.verify import verify
 from tests.rig import read, write
 
@@ -51,7 +49,7 @@ def test_a_stranger_can_check_the_checkpoint_from_the_command_line(rig):
 
 
 def test_an_envelope_gives_nothing_away_and_its_payload_is_salted(rig):
-    with closing(Ledger(rig.home)) as ledger:
+    with rig.ledger() as ledger:
         ledger.append("r", "main", [AgentReminded(text="a secret")] * 2)
         entries = list(ledger.entries("r"))
     (first, line, payload), (second, _, _) = entries
@@ -73,7 +71,7 @@ def test_first_use_makes_a_private_home(rig):
 
 
 def test_the_anchor_follows_every_commit(rig):
-    with closing(Ledger(rig.home)) as ledger:
+    with rig.ledger() as ledger:
         for _ in range(12):
             ledger.append("r", "main", [AgentReminded(text="x")])
             assert ledger.anchor.read() == ledger.head()[0]
@@ -93,7 +91,7 @@ for n in range(60):
 def test_several_processes_create_and_write_one_ledger_at_once(rig):
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, rig.home, name]) for name in "abcd"]
     assert [writer.wait(100) for writer in writers] == [0] * 4
-    with closing(Ledger(rig.home)) as ledger:
+    with rig.ledger() as ledger:
         assert verify(ledger)[::2] == (1 + 4 * 120, ())
         assert ledger.anchor.read().size == 1 + 4 * 120
         texts = [record.event.text for record in ledger.records("b")][::2]
@@ -102,11 +100,11 @@ def test_several_processes_create_and_write_one_ledger_at_once(rig):
 
 def test_content_is_kept_once_and_survives_a_restart(rig):
     small, large = b"small", random.Random(1).randbytes(3_000_000)
-    with closing(Ledger(rig.home)) as ledger:
+    with rig.ledger() as ledger:
         names = [ledger.content.put(small), ledger.content.put_file(BytesIO(large))]
         assert ledger.content.put(large) == names[1] == blake3(large).hexdigest()
         ledger.append("r", "", [AgentReminded(text="x")])
-    with closing(Ledger(rig.home)) as ledger:
+    with rig.ledger() as ledger:
         assert [ledger.content.get(name) for name in names] == [small, large]
         assert ledger.content.size() < 1.01 * len(large)
 
@@ -114,7 +112,7 @@ def test_content_is_kept_once_and_survives_a_restart(rig):
     with pack.open("r+b") as file:
         file.seek(1_000_000)
         file.write(b"rot")
-    with closing(Ledger(rig.home)) as ledger:
+    with rig.ledger() as ledger:
         with pytest.raises(LedgerError, match="was changed"):
             ledger.content.get(names[1])
         assert names[1] in verify(ledger).faults[0].reason

@@ -1,7 +1,5 @@
 """Honest ledgers pass. Ledgers that a faulty gateway might have signed do not."""
 
-from contextlib import closing
-
 import pytest
 
 from nava.domain import events as e
@@ -13,7 +11,6 @@ from nava.domain.roles import Errand, Role, Share
 from nava.domain.sandbox import Contact
 from nava.domain.settings import Settings
 from nava.gateway.journal import PROCESS_DIED
-from nava.ledger.ledger import Ledger
 from nava.replay.invariants import TITLES
 from tests.gateway.test_settlement import ALLOWED, Book
 from tests.rig import call, read, sandboxed, shell, write, yes
@@ -264,7 +261,7 @@ CLOSE_CALLS = {
 
 def sign(rig, events):
     """Through the real ledger, without the tables that would refuse some of this."""
-    with closing(Ledger(rig.home)) as ledger:
+    with rig.ledger() as ledger:
         for each in events:
             run, event = each if isinstance(each, tuple) else ("a", each)
             run, _, agent = run.partition("/")

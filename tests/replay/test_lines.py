@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
@@ -10,7 +9,6 @@ from hypothesis import strategies as st
 
 from nava.domain.files import Change, Entry, portable
 from nava.domain.secrets import Masker
-from nava.ledger.ledger import Ledger
 from nava.replay import diff, lines
 from tests.rig import tree, with_git
 
@@ -69,7 +67,7 @@ def apply_patch(rig, tmp_path_factory):
         assert done.returncode == 0, (done.stderr, patch)
         return tree(folder)
 
-    with closing(Ledger(rig.home, [])) as ledger:
+    with rig.ledger() as ledger:
         yield apply
 
 

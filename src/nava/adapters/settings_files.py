@@ -1,6 +1,7 @@
 """The settings in force, as layers: drop-ins, the user's file, the workspace's, and the command."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ FILE_NAME = "nava.yaml"
 SHARED_SERVERS = ".mcp.json"
 DROP_INS = "conf.d"
 MAX_BYTES = 1024 * 1024
+_NAMES_LEDGER = re.compile(rb"(?m)^(?![ \t]*#).*(ledger|queue)|\0")  # NUL: it may be UTF-16.
 
 
 class SettingsFile(Settings):
@@ -34,6 +36,17 @@ class Choices(NamedTuple):
     budget: Mapping[str, float] = {}
 
 
+def _home_files(home: Path) -> list[Path]:
+    drop_ins = sorted(path for path in (home / DROP_INS).glob("*.y*ml") if path.name[0] != ".")
+    return [path for path in (*drop_ins, home / FILE_NAME) if path.exists()]
+
+
+def home_settings(home: Path) -> Settings:
+    """For `ledger` and `queue`, which only a home's own files set. Most go unparsed."""
+    named = (each for each in _home_files(home) if _NAMES_LEDGER.search(each.read_bytes()))
+    return merged(map(read_layer, named))
+
+
 def standing_layers(
     home: Path,
     workspace: Path,
@@ -42,9 +55,8 @@ def standing_layers(
     notice: Callable[[str], None],
 ) -> list[Layer]:
     """Those of the files that are read without being asked for."""
-    drop_ins = sorted(path for path in (home / DROP_INS).glob("*.y*ml") if path.name[0] != ".")
     layers = [_role_layer(path) for path in sorted((home / role_files.FOLDER).glob("[!.]*.md"))]
-    layers += [read_layer(path) for path in (*drop_ins, home / FILE_NAME) if path.exists()]
+    layers += map(read_layer, _home_files(home))
     own = workspace / FILE_NAME
     if own.is_file() and not (choices.config and choices.config.resolve() == own.resolve()):
         layer = read_layer(own)

@@ -102,6 +102,8 @@ def what_was_missed(state: RunState) -> str:
             f"The user has undone or redone changes to files. Of yours, {kept} are now in place. "
             "Read a file again before you rely on it."
         )
+    if state.started.on_copy and state.lost_track:
+        news.append("The work has moved. The files are as after your last finished call.")
     if state.jobs:
         news.append("Your background jobs have been stopped.")
     return f"[{' '.join(news)}]" * bool(news)

@@ -34,7 +34,7 @@ class Assembly(Wiring):
         state, interrupt, root = journal.state, self.interrupt, self._root_of(journal.state)
         if interrupt.killed:
             interrupt.clear()  # That was an earlier run's. The switch is read again.
-        skills = self._skills(root)
+        skills, seen_as = self._skills(root), seen_as or self._original(root)
         lent, secret = skills.outside(state.main.rules_under(settings)) if skills else ((), ())
         with ExitStack() as parts:
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from nava.app.reading import Reading
 from nava.app.recalling import FOLDER
-from nava.app.tidying import Tidying
 from nava.app.wiring import StrPath
 from nava.app.witnessing import Witnessing
 from nava.domain.audit import Audit
@@ -22,14 +22,14 @@ from nava.replay.collect import erase
 MAX_CHECKPOINT_BYTES = 64 * 1024
 
 
-class Auditing(Tidying, Witnessing):
+class Auditing(Reading, Witnessing):
     def verify(self, checkpoint: StrPath | None = None) -> Verification:
         """With `checkpoint`, the ledger must also extend the signed note in that file."""
         try:
             note = None if checkpoint is None else _read_note(checkpoint)
         except OSError as error:
             raise UsageError(f"Cannot read {checkpoint}: {error.strerror}.") from error
-        if not any((self.home / name).exists() for name in ("ledger.db", "keys")):
+        if not (self._has_ledger or (self.home / "keys").exists()):
             missing = Fault(None, f"there is no ledger in {self.home} to extend {checkpoint}")
             return Verification(0, "", () if note is None else (missing,))
         try:
@@ -70,7 +70,7 @@ class Auditing(Tidying, Witnessing):
     def checkpoint(self) -> str:
         """With the cosignature of each witness in the settings."""
         self._require_whole()
-        return self._cosigned(self._ledger.verifier.note(*self._ledger.head())).decode()
+        return self._cosigned(self._ledger.note_at(self._ledger.size())).decode()
 
     def prove(self, position: int) -> bytes:
         """That an event is under the latest checkpoint, as a C2SP tlog-proof."""
@@ -93,7 +93,7 @@ class Auditing(Tidying, Witnessing):
 
     def verifier_keys(self) -> list[str]:
         """Oldest first."""
-        return list(map(str, self._ledger.verifiers()))
+        return [str(writer.key) for writer in self._ledger.writers()]
 
     def rotate_key(self) -> str:
         with self._alone():
@@ -115,7 +115,8 @@ class Auditing(Tidying, Witnessing):
             self._ledger.erase_payloads(briefing, by)
         for memory in self._opened.values():
             memory.close()
-        for path in (*self.home.glob("listings.db*"), *(self.home / FOLDER).glob("*.db*")):
+        self._listings.discard()
+        for path in (self.home / FOLDER).glob("*.db*"):
             path.unlink()
         from nava.app import copies
 
@@ -144,7 +145,7 @@ def _opened(ledger: Ledger, note: bytes) -> Checkpoint:
     try:
         return ledger.verifier.open(note)
     except ValueError:
-        for key in ledger.verifiers():
+        for writer in ledger.writers():
             with suppress(ValueError):
-                return key.open(note)
+                return writer.key.open(note)
         raise

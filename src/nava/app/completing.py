@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 
 from nava.adapters.home import nava_home
-from nava.adapters.settings_files import Choices, chosen_layers, standing_layers
+from nava.adapters.settings_files import Choices, chosen_layers, home_settings, standing_layers
 from nava.domain.built_in_roles import role_named, role_names
 from nava.domain.events import RunStarted
 from nava.domain.files import portable
 from nava.domain.layers import Layer, merged
 from nava.ledger.reader import Reader
-from nava.ledger.recorder import Recorder
+from nava.ledger.recorder import FILE_NAME, open_recorder
 from nava.projections.approvals import open_questions
 from nava.projections.pins import trusted_digest
 
@@ -21,11 +21,12 @@ MOST_RUNS = 20
 
 @contextmanager
 def _ledger() -> Iterator[Reader | None]:
-    if not (path := nava_home() / "ledger.db").exists():
+    url = home_settings(home := nava_home()).ledger.url
+    if not (url or (home / FILE_NAME).exists()):
         yield None
         return
-    with closing(Recorder(path)) as recorder:
-        yield Reader(recorder, path.parent)
+    with closing(open_recorder(home, url)) as recorder:
+        yield Reader(recorder, home)
 
 
 def runs(prefix: str) -> dict[str, str]:

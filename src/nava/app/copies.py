@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nava.adapters.home import FilePresence
+from nava.adapters.presence import Attendance
 from nava.adapters.project_notes import from_the_top
 from nava.domain.files import NOTES
 
@@ -18,12 +18,14 @@ _PREFIX = "nava-copy-"
 
 
 @contextmanager
-def scratch(home: Path, presence: FilePresence) -> Iterator[Path]:
+def scratch(home: Path) -> Iterator[Path]:
     """It is outside NAVA's home, which is closed to every tool."""
+    presence = Attendance(home / "live")  # Of this machine, wherever the ledger is.
     for left in (home / _SCRATCH).glob(f"{_PREFIX}*"):
-        with presence.claim(left.name) as dead:
-            if dead:
-                _remove(left)
+        if not presence.is_held(left.name):
+            with presence.claim(left.name) as dead:
+                if dead:
+                    _remove(left)
     (link := home / _SCRATCH / f"{_PREFIX}{os.urandom(8).hex()}").parent.mkdir(exist_ok=True)
     with presence.claim(link.name):
         link.symlink_to(folder := Path(tempfile.gettempdir(), link.name).resolve())

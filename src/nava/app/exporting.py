@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from nava.app.auditing import Auditing
-from nava.app.reading import Reading
 from nava.app.travelling import adjuster
 from nava.app.wiring import PERSON, StrPath
 from nava.domain import git
@@ -34,7 +33,7 @@ Format = Literal["bundle", "html", "atif", "otlp"]
 MAX_ATTACHED_BYTES = 64 * 1024 * 1024
 
 
-class Exporting(Reading, Auditing):
+class Exporting(Auditing):
     def export(
         self, run: str, to: StrPath, format: Format = "bundle", *, content: bool = True
     ) -> str:

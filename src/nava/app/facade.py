@@ -12,9 +12,12 @@ from nava.app.travelling import Travelling
 from nava.app.upstreams import Upstreams
 
 if TYPE_CHECKING:
+    from nava.app.ledger_desk import LedgerDesk
     from nava.app.patch_desk import PatchDesk
+    from nava.app.queue_desk import QueueDesk
     from nava.app.skill_desk import SkillDesk
     from nava.domain.patches import Reflected
+    from nava.domain.reports import Applied
 
 
 class Nava(
@@ -41,3 +44,21 @@ class Nava(
         from nava.app.patch_desk import PatchDesk
 
         return PatchDesk(self)
+
+    def ledger(self) -> "LedgerDesk":
+        """To move the ledger to PostgreSQL, and to admit and revoke its writers."""
+        from nava.app.ledger_desk import LedgerDesk
+
+        return LedgerDesk(self)
+
+    def queue(self) -> "QueueDesk":
+        """To submit, schedule and cancel runs for workers, or to be one."""
+        from nava.app.queue_desk import QueueDesk
+
+        return QueueDesk(self)
+
+    def apply(self, run: str, by: str, *, dry_run: bool = False, force: bool = False) -> "Applied":
+        """Bring a queued run's changes into the workspace, as a new run that can be undone."""
+        from nava.app.applying import apply
+
+        return apply(self, run, by, dry_run=dry_run, force=force)

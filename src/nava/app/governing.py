@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, cast
 
+from nava.adapters.home import FileKillSwitch
 from nava.adapters.settings_files import FILE_NAME, own_layers
 from nava.app.running import Running
 from nava.domain import events as e
@@ -16,7 +18,7 @@ from nava.domain.ports import Question
 from nava.domain.reports import Offer, Risk, Setting
 from nava.domain.roles import Role
 from nava.domain.rules import Rules
-from nava.domain.settings import Settings
+from nava.domain.settings import Settings, without_password
 from nava.domain.tool import Tool
 from nava.domain.words import KILL_SWITCH_IS_ON
 from nava.gateway.checks import case_of, parse
@@ -27,6 +29,9 @@ from nava.projections.agent import MAIN
 from nava.projections.approvals import NotOpen, open_questions, runs_with_questions
 from nava.projections.pins import standing_approvals
 from nava.projections.run import RunState, fold
+
+if TYPE_CHECKING:
+    from nava.app.facade import Nava
 
 
 class Governing(Running):
@@ -53,11 +58,14 @@ class Governing(Running):
             self._record(answered, run)
         except NotOpen:
             raise UsageError(f"{question!r} was answered or withdrawn just now.") from None
+        state = fold(self._ledger.records(run))
         if always and request.always:
-            workspace = fold(self._ledger.records(run)).started.workspace
+            workspace = state.started.workspace
             self._record(
                 e.StandingChanged(workspace=workspace, standing=request.always, granted=True, by=by)
             )
+        if state.started.on_copy:
+            cast("Nava", self).queue()._wake(state)
         return found[0]
 
     def standing_approvals(self) -> list[Standing]:
@@ -81,12 +89,14 @@ class Governing(Running):
     def kill(self, by: str, *, clear: bool = False) -> None:
         """Work stops before the ledger is touched, and starts again only after it has been."""
         if not clear:
-            self._kill_switch.engage()
+            FileKillSwitch(self.home).engage()
             self._observer.notice(KILL_SWITCH_IS_ON)
+            self._record(e.KillSwitched(engaged=True, by=by))
         for run in runs_with_questions(self._ledger.recorder) if self.killed() else ():
             self._record(e.ApprovalsCancelled(), run)
-        self._record(e.KillSwitched(engaged=not clear, by=by))
         if clear:
+            self._record(e.KillSwitched(engaged=False, by=by))
+        if clear or self._url:  # A shared ledger has it now, and any machine can clear that.
             self._kill_switch.clear()
 
     def killed(self) -> bool:
@@ -115,6 +125,7 @@ class Governing(Running):
         sources, settings = origins(standing + chosen), merged(standing + chosen)
         self._staff(self.workspace, settings).role(self._role)
         given = dict(dotted(settings.model_dump(exclude_unset=True)))
+        given["ledger", "url"] = settings.ledger.url and without_password(settings.ledger.url)
         return [
             Setting(key, given.get(key, value), sources.get(key, ["the defaults"]))
             for key, value in dotted(settings.model_dump())

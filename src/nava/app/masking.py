@@ -4,6 +4,7 @@ import os
 from base64 import b64decode, b64encode
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from nacl.exceptions import CryptoError
 from nacl.secret import SecretBox
@@ -31,10 +32,12 @@ class Masking(Assembly):
     ) -> Masker:
         """It learns the rest of the workspace's secret files before a tool can show them."""
         masking = settings.masking
-        masker = Masker(salt or self._local_key("masks"), masking.filters, masking.patterns)
+        masker = Masker(salt or self._ledger.shared_key("masks"), masking.filters, masking.patterns)
         masker.learn_environment(os.environ)
         for name, secret in self._vault.entries().items():
             masker.learn(name, secret.value)
+        if password := unquote(urlsplit(self._url).password or ""):
+            masker.learn("LEDGER_PASSWORD", password)
         for name in sorted(settings.model_keys):
             if len(key := os.environ.get(name, "")) >= MIN_KEY_CHARS:
                 masker.learn("MODEL_KEY", key)
@@ -68,10 +71,11 @@ class Masking(Assembly):
             masking = settings.masking.model_copy(update={"patterns": {}})
             settings = settings.model_copy(update={"masking": masking})
         roles = {name: _masked(role, masker) for name, role in settings.roles.items()}
-        return settings.model_copy(update={"roles": roles}), sealed.decode()
+        ledger = settings.ledger.model_copy(update={"url": ""})  # It may hold a password.
+        return settings.model_copy(update={"roles": roles, "ledger": ledger}), sealed.decode()
 
     def _box(self) -> SecretBox:
-        return SecretBox(self._local_key("recollections"))
+        return SecretBox(self._ledger.shared_key("recollections"))
 
 
 def _masked(role: Role, masker: Masker) -> Role:

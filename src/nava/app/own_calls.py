@@ -16,7 +16,6 @@ from nava.domain.tool import Tool
 from nava.gateway import guests
 from nava.gateway.gateway import Gateway
 from nava.projections.step import Step
-from nava.tools.placing import FilePlace
 
 GUEST = "NAVA"
 
@@ -30,7 +29,7 @@ class OwnRun:
         self._nava, self._objective, self._label = nava, objective, label
         self._sources, self._run = tuple(sources), run or None
 
-    def place(self, root: Path, files: FilePlace, by: str) -> str:
+    def place(self, root: Path, files: Tool, by: str) -> str:
         """Gives the run. A person, if `by` names one, has answered the rules that would ask."""
         settings = self._nava._settings(root)
         [step] = self.call(root, settings, [files], lambda _: Answer(True, by) if by else None)

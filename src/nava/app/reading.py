@@ -8,7 +8,7 @@ from nava.app.recalling import FOLDER
 from nava.app.tidying import Tidying
 from nava.app.wiring import PERSON
 from nava.domain.errors import UsageError
-from nava.domain.events import Record
+from nava.domain.events import Record, RunQueued
 from nava.domain.files import Change, portable
 from nava.domain.reports import Summary
 from nava.gateway.journal import PROCESS_DIED
@@ -55,11 +55,11 @@ class Reading(Tidying):
         self._finish_undos()
         run = self.resolve(run)
         state = fold(self._ledger.records(run))
-        if state.status == "running":
-            with self._presence.claim(run) as dead:
-                if dead:
-                    state = fold(self._ledger.records(run))  # It may have ended just now.
-                    state.apply(PERSON, PROCESS_DIED)
+        if state.status == "running" and not self._presence.is_held(run):
+            again = fold(self._ledger.records(run))  # It may have ended just now.
+            if not self._presence.is_held(run):
+                again.apply(PERSON, PROCESS_DIED)
+            return again
         return state
 
     def follow(self, run: str) -> Callable[[], list[Record]]:
@@ -67,9 +67,9 @@ class Reading(Tidying):
         return self._ledger.follower(self.resolve(run))
 
     def is_live(self, run: str) -> bool:
-        """Whether some process is at work on it."""
-        with self._presence.claim(self.resolve(run)) as free:
-            return not free
+        """Whether some process is at work on it, or it waits for a worker."""
+        run = self.resolve(run)
+        return self._ledger.ends_with(run, RunQueued) or self._presence.is_held(run)
 
     def diff(self, run: str | RunState, step: int | None = None) -> Patches:
         """A run's net changes, or one step's, each with its patch."""

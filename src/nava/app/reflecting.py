@@ -43,7 +43,7 @@ def reflect(nava: "Nava", run: str) -> Reflected:
     settings = nava._settings(root, about.settings.model_copy(update=own))
     settings = nava._with_models(root, settings)
     nava._model(root, settings.model).close()  # Refuse a bad one before anything is copied.
-    with copies.scratch(nava.home, nava._presence) as folder:
+    with nava._reading_content(), copies.scratch(nava.home) as folder:
         copy = copies.place_for(root, folder)
         places = _fill(nava, copy, root, settings) + patch_checks.prompt_files(root, now)
         made = _propose(nava, about, copy, settings, places)

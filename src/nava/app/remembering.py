@@ -7,7 +7,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from nava.adapters.embeddings import LocalEmbedder
 from nava.app.auditing import Auditing
-from nava.app.reading import Reading
 from nava.app.wiring import PERSON, StrPath
 from nava.domain import events as e
 from nava.domain import memory as m
@@ -22,7 +21,7 @@ from nava.projections.run import RunState
 from nava.replay.collect import erase
 
 
-class Remembering(Reading, Auditing):
+class Remembering(Auditing):
     @property
     def _project(self) -> str:
         return self._project_of(self.workspace)

@@ -19,6 +19,7 @@ from nava.domain.ports import Staff
 from nava.domain.reports import Fork, Summary
 from nava.domain.roles import DEFAULT_ROLE
 from nava.domain.secrets import Masker
+from nava.domain.settings import Settings
 from nava.domain.tool import RESULT_TOOL
 from nava.gateway.gateway import Gateway
 from nava.gateway.journal import Journal
@@ -40,23 +41,33 @@ class Running(Starting):
         attached: Sequence[Attachment] = (),
     ) -> Summary:
         self._empty_inbox()
-        root, role = self._checked(self.workspace), self._role
+        root, settings = self._setting_out(objective)
+        with self._ready_staff(root, settings) as staff:
+            started, masker = self._new_run(objective, root, settings, plan=plan)
+            with self._begun(started, run) as journal:
+                return self._drive(journal, staff, masker, attached=attached)
+
+    def _setting_out(self, objective: str) -> tuple[Path, Settings]:
+        root = self._checked(self.workspace)
         _require(objective)
         self._end_probation(root)
-        settings = self._with_models(root, self._for_role(self._settings(root), role))
+        settings = self._with_models(root, self._for_role(self._settings(root), self._role))
         self._point_out_skills(root, settings)
-        with self._ready_staff(root, settings) as staff:
-            self._close_dead_runs()
-            masker = self._masker(root, settings)
-            started = self._describe_run(objective, root, settings, role, masker, plan=plan)
-            with self._reading_content():  # So that nothing that it quotes is erased meanwhile.
-                started = self._briefed(started, masker)
-            with self._begun(self._as_recorded(started, masker), run) as journal:
-                return self._drive(journal, staff, masker, attached=attached)
+        return root, settings
+
+    def _new_run(
+        self, objective: str, root: Path, settings: Settings, *, plan: bool
+    ) -> tuple[e.RunStarted, Masker]:
+        self._close_dead_runs()
+        masker = self._masker(root, settings)
+        started = self._describe_run(objective, root, settings, self._role, masker, plan=plan)
+        with self._reading_content():  # So that nothing that it quotes is erased meanwhile.
+            started = self._briefed(started, masker)
+        return self._as_recorded(started, masker), masker
 
     def _end_probation(self, root: Path) -> None:
         """Of the patches that were merged since the last start. Most starts have none."""
-        waiting = (self.home / "ledger.db").exists() and patches(
+        waiting = self._has_ledger and patches(
             self._ledger.recorder, portable(root.as_posix()), "on probation"
         )
         if waiting:
@@ -92,24 +103,35 @@ class Running(Starting):
             if state.status == "done" and answered and not objective:
                 self._observer.notice("The run is done. To add to it, use `nava run --continue`.")
                 return state.summary()
-            root = self._root_of(state)
-            settings = self._with_models(root, self._settings(root, state.settings))
-            offered = {tool.name for agent in state.live for tool in agent.context.tools}
-            if (RESULT_TOOL in offered) != (RESULT_TOOL in self._tools):
-                how = (
-                    "a result_type. Resume it from Python, with that"
-                    if RESULT_TOOL in offered
-                    else "no result_type. Resume it with none"
-                )
-                raise UsageError(f"Run {state.id} was started with {how}.")
-            if lost := sorted(offered - self._tools.keys()):
-                self._observer.notice(f"The run had tools that are not here: {', '.join(lost)}.")
-            masker = self._masker(root, settings, state)
-            objective = self._said(objective or "", masker)
-            settings, masks = self._to_record(settings, masker)
-            resumed = e.RunResumed(settings=settings, objective=objective, masks=masks)
-            with self._ready_staff(root, settings) as staff:
-                return self._drive(journal, staff, masker, resumed, attached)
+            if state.started.on_copy:
+                return cast("Nava", self).queue()._again(journal, objective or "")
+            return self._go_on(journal, state.settings, objective or "", attached)
+
+    def _go_on(
+        self,
+        journal: Journal,
+        recorded: Settings,
+        objective: str,
+        attached: Sequence[Attachment] = (),
+    ) -> Summary:
+        root = self._root_of(state := journal.state)
+        settings = self._with_models(root, self._settings(root, recorded))
+        offered = {tool.name for agent in state.live for tool in agent.context.tools}
+        if (RESULT_TOOL in offered) != (RESULT_TOOL in self._tools):
+            how = (
+                "a result_type. Resume it from Python, with that"
+                if RESULT_TOOL in offered
+                else "no result_type. Resume it with none"
+            )
+            raise UsageError(f"Run {state.id} was started with {how}.")
+        if lost := sorted(offered - self._tools.keys()):
+            self._observer.notice(f"The run had tools that are not here: {', '.join(lost)}.")
+        masker = self._masker(root, settings, state)
+        objective = self._said(objective, masker)
+        settings, masks = self._to_record(settings, masker)
+        resumed = e.RunResumed(settings=settings, objective=objective, masks=masks)
+        with self._ready_staff(root, settings) as staff:
+            return self._drive(journal, staff, masker, resumed, attached)
 
     def fork(self, run: str, step: int, into: StrPath, objective: str | None = None) -> Fork:
         """A new run with the files and conversation as they were after a step."""

@@ -143,7 +143,8 @@ class SettingUp(Running):
             raise NavaError(f"It is not whole: {gap}. Run `nava audit verify`.")
         stored_mb = self._ledger.content.size() / MB
         events = counted(self._ledger.size(), "event")
-        return f"{self.home}: {events}, {stored_mb:,.0f} MB of snapshots."
+        place = self._ledger.recorder.place if self._url else self.home
+        return f"{place}: {events}, {stored_mb:,.0f} MB of snapshots."
 
     def _check_vault(self) -> str:
         if not (count := len(self._vault.entries())):

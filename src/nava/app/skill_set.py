@@ -22,8 +22,15 @@ LISTED_CHARS = 16_000  # Of descriptions, and at most a sixteenth of the model's
 
 class SkillSet:
     def __init__(
-        self, root: Path, places: Sequence[Path], protected: Sequence[str], ledger: Ledger
+        self,
+        root: Path,
+        places: Sequence[Path],
+        protected: Sequence[str],
+        ledger: Ledger,
+        seen_as: Path | None = None,
     ) -> None:
+        """In a copy, skills have the names and approvals that they have at `seen_as`."""
+        self._seen_as = seen_as or root
         self._root, self._places, self._protected, self._ledger = root, places, protected, ledger
         self._files: dict[str, list[str]] = {}  # By folder.
 
@@ -33,7 +40,7 @@ class SkillSet:
         for path in (path for place in self._places for path in skill_files.folders_in(place)):
             if (real := Path(os.path.realpath(path))) not in folders:
                 place = real.relative_to(self._root) if real.is_relative_to(self._root) else real
-                name, where = portable(path.name), portable(real.as_posix())
+                name, where = portable(path.name), portable((self._seen_as / place).as_posix())
                 state: State = "shadowed" if name in names else "new"
                 yield Skill(name, where, portable(place.as_posix()), state)
                 names.add(name)
@@ -44,7 +51,7 @@ class SkillSet:
 
     def read(self, skill: Skill) -> tuple[Skill, Contents]:
         """With the label that was approved if it is unchanged, and else the one that it claims."""
-        folder = Path(native(skill.folder))
+        folder = self._root / native(skill.place)
         try:
             if not NAME.fullmatch(skill.name):
                 raise UsageError("A skill's folder is named with up to 64 letters, digits and ._-.")

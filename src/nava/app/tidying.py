@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager, suppress
 
 from nava.app.masking import Masking
 from nava.domain.errors import NavaError
+from nava.domain.events import UndoPlanned
+from nava.domain.extras import lacking
 from nava.domain.files import listed
 from nava.gateway import restore
 from nava.gateway.journal import Journal
@@ -15,12 +17,18 @@ from nava.projections.undos import unfinished_undos
 class Tidying(Masking):
     def _finish_undos(self) -> None:
         """Carry out the rest of each undo or redo whose process died."""
-        for run in unfinished_undos(self._ledger.recorder):
+        for run in filter(self._undone_here, unfinished_undos(self._ledger.recorder)):
             try:
                 with self._taken_over(run) as journal:
                     self._finish_undo(journal)
             except NavaError as error:
                 self._observer.notice(f"An undo of run {run} is not finished. {error}")
+
+    def _undone_here(self, run: str) -> bool:
+        """Another machine may have a folder of the same name."""
+        records = self._ledger.records(run) if self._url else ()
+        plans = [each.position for each in records if isinstance(each.event, UndoPlanned)]
+        return not plans or self._ledger.signed_here(plans[-1])
 
     def _finish_undo(self, journal: Journal) -> None:
         state = journal.state
@@ -52,7 +60,8 @@ class Tidying(Masking):
             yield
 
     def _purge_containers(self, state: RunState) -> None:
-        if any(step.decided and step.decided.facts.sandbox == "docker" for step in state.steps):
+        used = any(step.decided and step.decided.facts.sandbox == "docker" for step in state.steps)
+        if used and not lacking("docker"):  # It may have been another machine's run.
             from nava.adapters.sandbox.docker import Docker
             from nava.adapters.sandbox.mounts import View
 

@@ -9,15 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from nava.adapters.home import FileKillSwitch, FilePresence, nava_home
-from nava.adapters.settings_files import Choices, chosen_layers, standing_layers
+from nava.adapters.home import FileKillSwitch, nava_home
+from nava.adapters.presence import Attendance
+from nava.adapters.settings_files import Choices, chosen_layers, home_settings, standing_layers
 from nava.adapters.vault import Vault, VaultEntry
 from nava.adapters.workspace import zones
 from nava.adapters.workspace.local import LocalWorkspace
 from nava.app import toolbox
 from nava.app.listeners import Listeners, PersonsApprover
 from nava.app.recalling import ProjectMemory, project_of
-from nava.domain.errors import NavaError, UsageError
+from nava.domain.errors import InUse, UsageError
 from nava.domain.events import Briefed, Event, RunStarted
 from nava.domain.files import SKILL_FOLDERS, native, portable, within
 from nava.domain.interrupt import Interrupt
@@ -30,6 +31,7 @@ from nava.domain.tool import RESULT_TOOL
 from nava.gateway.journal import PROCESS_DIED, Journal
 from nava.ledger.keys import local_key
 from nava.ledger.ledger import Ledger
+from nava.ledger.recorder import FILE_NAME
 from nava.projections.agent import MAIN
 from nava.projections.approvals import ApprovalTable
 from nava.projections.locks import LockTable
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 
     from nava.adapters.mcp.remote import Logins
     from nava.app.skill_set import SkillSet
+    from nava.ledger.postgres.leases import Leases
 
 PERSON = ""  # Events that no agent caused.
 KERNEL_TABLES = (
@@ -87,14 +90,13 @@ class Wiring:
         self._role = role or DEFAULT_ROLE
         self._approver = approver
         self._observer = Listeners(observer)
-        self._presence = FilePresence(self.home / "live")
-        self._kill_switch = FileKillSwitch(self.home)
         self._vault = Vault(self.home / "keys")
         self._tools = {tool.name: tool for tool in BUILT_IN}
         toolbox.add(self._tools, tools)
         self._unapproved: list[str] = []
         self._opened: dict[tuple[str, str], ProjectMemory] = {}
         self._skill_sets: dict[Path, SkillSet | None] = {}
+        self._copies: dict[Path, Path] = {}  # A worker's: each workspace, with its copy here.
         self._loop: AbstractEventLoop | None = None
         self._open = ExitStack()
         self._writers = 0
@@ -108,12 +110,14 @@ class Wiring:
         twin._choices, twin._tools = self._choices, dict(self._tools)
         twin._tools.pop(RESULT_TOOL, None)  # It belongs to the run in hand.
         twin._observer = Listeners(self._observer)
+        if "_where" in vars(self):
+            twin._where = self._where
         return twin
 
     def close(self) -> None:
         self._open.close()
-        self.__dict__.pop("_ledger", None)
-        self.__dict__.pop("_listings", None)
+        for part in ("_where", "_connected", "_presence", "_kill_switch", "_listings"):
+            self.__dict__.pop(part, None)
         self._opened.clear()
 
     def __enter__(self) -> Self:
@@ -125,8 +129,43 @@ class Wiring:
     # The ledger
 
     @cached_property
+    def _where(self) -> Settings:
+        return home_settings(self.home)
+
+    @property
+    def _url(self) -> str:
+        """Of the ledger, if it is shared."""
+        return self._where.ledger.url
+
+    @property
+    def _has_ledger(self) -> bool:
+        return bool(self._url) or (self.home / FILE_NAME).exists()
+
+    @cached_property
+    def _connected(self) -> "tuple[Ledger, Leases | None]":
+        where = self._where.ledger
+        ledger = self._open.enter_context(closing(Ledger(self.home, KERNEL_TABLES, where.url)))
+        if not where.url:
+            return ledger, None
+        from nava.app.sharing import leases_on
+
+        return ledger, leases_on(ledger, where.lease_s, self.interrupt, self._observer, self._open)
+
+    @property
     def _ledger(self) -> Ledger:
-        return self._open.enter_context(closing(Ledger(self.home, KERNEL_TABLES)))
+        return self._connected[0]
+
+    @cached_property
+    def _presence(self) -> Attendance:
+        return Attendance(self.home / "live", self._connected[1] if self._url else None)
+
+    @cached_property
+    def _kill_switch(self) -> FileKillSwitch:
+        if self._url and (leases := self._connected[1]):
+            from nava.app.sharing import SharedKillSwitch
+
+            return SharedKillSwitch(self.home, self._ledger, leases)
+        return FileKillSwitch(self.home)
 
     def _record(self, event: Event, run: str = "") -> None:
         """What a person did."""
@@ -169,7 +208,7 @@ class Wiring:
             self._presence.ask_idle(run)
         with self._presence.claim(run, ask=insist) as free:
             if not free:
-                raise NavaError(f"Run {run} is in use by a live process. Wait for it, or stop it.")
+                raise InUse(f"Run {run} is in use by a live process. Wait for it, or stop it.")
             journal = self._journal(fold(self._ledger.records(run)), agent)
             if journal.state.status == "running" or journal.state.undoing:
                 journal.stage(PROCESS_DIED)
@@ -199,7 +238,8 @@ class Wiring:
         """Those that always apply here, and those that were chosen this time."""
 
         def trusted() -> list[str]:
-            return trusted_digest(self._ledger.recorder, portable(root.as_posix())).split()
+            name = portable((self._original(root) or root).as_posix())
+            return trusted_digest(self._ledger.recorder, name).split()
 
         standing = standing_layers(self.home, root, self._choices, trusted, self._observer.notice)
         return standing, chosen_layers(standing, self._choices)
@@ -207,6 +247,8 @@ class Wiring:
     def _settings(self, root: Path, recorded: Settings | None = None) -> Settings:
         """A run that goes on keeps its `recorded` settings, and gains only new restrictions."""
         settings = self._merged(root, recorded)
+        if settings.ledger.url not in ("", self._url):
+            raise UsageError(f"A home has one ledger, so ledger.url goes in {self.home}/nava.yaml.")
         self._load_tools(settings)
         self._skill_sets.clear()  # Each run reads them afresh.
         return settings
@@ -240,7 +282,8 @@ class Wiring:
             if found := list(filter(os.path.isdir, places)):
                 from nava.app.skill_set import SkillSet
 
-                self._skill_sets[root] = SkillSet(root, found, self._protected, self._ledger)
+                parts = self._protected, self._ledger, self._original(root)
+                self._skill_sets[root] = SkillSet(root, found, *parts)
         return self._skill_sets[root]
 
     def _lendable(self, settings: Settings) -> dict[str, VaultEntry]:
@@ -298,16 +341,29 @@ class Wiring:
             raise UsageError(f"{root} cannot be a workspace. Choose a project's folder.")
         return root
 
+    def _original(self, root: Path) -> Path | None:
+        return next((original for original, copy in self._copies.items() if copy == root), None)
+
     def _root_of(self, state: RunState) -> Path:
-        if not (root := Path(native(state.started.workspace))).is_dir():
+        root = Path(native(state.started.workspace))
+        if state.started.on_copy:
+            if root in self._copies:
+                return self._copies[root]
+            raise UsageError(
+                f"Run {state.id} worked on a copy. `nava apply {state.id}` brings its changes into "
+                "a folder, and `nava undo` there takes them back."
+            )
+        if not root.is_dir():
             raise UsageError(
                 f"The workspace of run {state.id}, {root}, is gone. Move it back, or get its files "
                 "with `nava fork`."
             )
         return self._allowed(root)
 
-    def _workspace_of(self, state: RunState, settings: Settings | None = None) -> LocalWorkspace:
-        root, settings = self._root_of(state), settings or state.settings
+    def _workspace_of(
+        self, state: RunState, settings: Settings | None = None, root: Path | None = None
+    ) -> LocalWorkspace:
+        root, settings = root or self._root_of(state), settings or state.settings
         rules = state.main.rules_under(settings)
         own_code = zones.own_code() if settings.security_switches.enforce_codebase_isolation else []
         linked = zones.linked_secrets(root)
@@ -324,6 +380,7 @@ class Wiring:
             state.own_changes(),
             sensitive if linked or rules.restricts("read") else None,
             self._observer.progress,
+            self._original(root),
         )
 
     def _owner(self, run: str) -> str:

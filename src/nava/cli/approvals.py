@@ -94,16 +94,16 @@ def deny(question: str, as_json: bool) -> None:
 
 
 def _answer(question: str, *, approved: bool, always: bool, as_json: bool) -> None:
-    with Nava() as nava:
+    with Nava(observer=Progress()) as nava:
         found = nava.answer(question, approved=approved, by=person(), always=always)
-        live = nava.state(found.run).status == "running"
+        state = nava.state(found.run)
     if as_json:
         print_json(_question_json(found) | {"approved": approved})
         return
     say(f"{'Approved' if approved else 'Refused'} step {found.request.step} of run {found.run}.")
     if always:
         say(f"From now on, in its workspace: {found.request.always}")
-    if not live:
+    if state.status != "running" and not state.started.on_copy:
         say(f"To go on: nava resume {found.run}", dim=True)
 
 

@@ -30,6 +30,7 @@ MODULES = {
     "audit": ("audit",),
     "hook": ("hook",),
     "evals": ("eval",),
+    "cluster": ("ledger", "worker", "apply", "cancel", "schedules"),
     "demo": ("demo",),
     "acp": ("acp",),
 }

@@ -53,6 +53,13 @@ SECTIONS = {
         "hook": "Give another agent your rules, a record and undo",
         "acp": "Be the agent in an editor",
     },
+    "Several machines": {
+        "ledger": "Share the ledger, on PostgreSQL",
+        "worker": "Take the runs that `run --queue` submits",
+        "apply": "Bring a queued run's changes into this folder",
+        "cancel": "Stop a queued run, or end a schedule",
+        "schedules": "List the schedules",
+    },
     "Evidence and upkeep": {
         "replay": "Check that a run's decisions come out the same",
         "audit": "Verify, read and export the signed ledger",
@@ -82,6 +89,8 @@ nava run "now add a test" --continue latest  # the same conversation
 nava run "review this branch" --role reviewer
 nava run "port these modules" --plan  # agents that work at once
 nava run "tidy up" --on-ask deny --json  # for a script
+nava run "update the packages" --queue  # for a worker
+nava run "triage new issues" --schedule "0 9 * * MON-FRI"
 nava chat --continue latest
 nava watch  # the latest run
 nava resume  # the latest run
@@ -160,6 +169,15 @@ nava patch merge 3f2a
 nava patch reject 3f2a
 nava eval save latest fixes-the-bug
 nava eval check
+nava ledger move postgresql://nava@db.example.org/nava
+nava ledger admit KEY build-1
+nava ledger writers
+nava ledger revoke build-1
+nava worker --max-runs 20
+nava apply 3f2a --dry-run
+nava apply 3f2a
+nava cancel 3f2a
+nava schedules
 nava gc --keep-mb 500 --dry-run
 nava rebuild"""
 

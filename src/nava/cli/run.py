@@ -12,10 +12,10 @@ from nava.cli.approvals import approver
 from nava.cli.progress import Progress
 from nava.cli.terminal import json_option, run_argument, say, warn
 from nava.domain.reports import Summary
-from nava.wording.runs import closing_line, not_copied
+from nava.wording.runs import closing_line, not_copied, what_next
 from nava.wording.text import safe
 
-EXIT_CODES = {"done": 0, "failed": 1, "waiting": 3, "stopped": 4, "interrupted": 130}
+EXIT_CODES = {"done": 0, "queued": 0, "failed": 1, "waiting": 3, "stopped": 4, "interrupted": 130}
 
 agent_options = terminal.together(
     terminal.model_options,
@@ -37,17 +37,43 @@ agent_options = terminal.together(
 @terminal.workspace_option
 @click.option("--continue", "earlier", metavar="RUN", help="Add a turn to this run, in its folder.")
 @click.option("--plan", is_flag=True, help="Split it into stages, for agents that work at once.")
+@click.option(
+    "--queue", is_flag=True, help="Leave it to a worker, which gets a copy of the folder."
+)
+@click.option("--schedule", metavar="CRON", help="Queue such a run at each of these times, in UTC.")
 @agent_options
-def run(objective: str, earlier: str | None, plan: bool, **options: Any) -> int:
+def run(
+    objective: str,
+    earlier: str | None,
+    plan: bool,
+    queue: bool,
+    schedule: str | None,
+    **options: Any,
+) -> int:
     """Give the agent a task in this folder."""
     if more := click.get_current_context().args:
         whole = shlex.quote(safe(" ".join([objective, *more])))
         raise click.UsageError(f"Put the task in quotes: nava run {whole}")
+    if schedule is not None and (earlier or not schedule.strip()):
+        raise click.UsageError('--schedule is for a new run, with a line such as "0 9 * * *".')
+    if (queue or schedule) and earlier is None:
+        if options["on_ask"] == "deny":
+            raise click.UsageError("A queued run waits for an answer. Use deny rules instead.")
+        cron = (schedule or "").strip()
+        return drive(
+            lambda nava: nava.queue().submit(objective, plan=plan, schedule=cron), **options
+        )
     if earlier is None:
         return drive(lambda nava: nava.run(objective, plan=plan), **options)
     if plan:
         raise click.UsageError("--plan is for a new run. One that began with it goes on planning.")
-    return drive(lambda nava: nava.resume(earlier, objective), **options)
+
+    def go_on(nava: Nava) -> Summary:
+        if queue and not nava.state(earlier).started.on_copy:
+            raise click.UsageError("That run works in its own folder, so it cannot be queued.")
+        return nava.resume(earlier, objective)
+
+    return drive(go_on, **options)
 
 
 @click.command()
@@ -102,7 +128,9 @@ def drive(
     warn(closing_line(summary), dim=summary.status == "done")
     for key in (each.request.id[:8] for each in waiting if each.run == summary.run_id):
         warn(f"To answer: nava approvals, then nava approve {key} or nava deny {key}", dim=True)
-    if summary.status != "done":
+    if summary.status == "queued":
+        warn(what_next(summary), dim=True)
+    elif summary.status != "done":
         more = " --config FILE, with a larger budget" * ("(budget." in summary.reason)
         warn(f"To go on: nava resume {summary.run_id}{more}", dim=True)
     return EXIT_CODES[summary.status]

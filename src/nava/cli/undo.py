@@ -6,7 +6,7 @@ import click
 
 from nava.cli.progress import at_work
 from nava.cli.terminal import json_option, print_json, say, signals_to, tell, together
-from nava.wording.undo import plan_lines, some
+from nava.wording.undo import plan_json, plan_lines, some
 
 _travel_options = together(
     click.argument("run", required=False),
@@ -43,19 +43,7 @@ def _travel(verb: str, run: str | None, workspace: str, as_json: bool, **how: An
         run = nava.resolve(nava.last_to_change_files(undone=verb == "redo") if run is None else run)
         plan = nava.redo(run, **how) if verb == "redo" else nava.undo(run, **how)
     if as_json:
-        print_json(
-            {
-                "run_id": run,
-                "ok": not plan.conflicts,
-                "dry_run": how["dry_run"],
-                "changed": [] if plan.conflicts else [change.path for change in plan.changes],
-                "merged": sorted(plan.merged),
-                "overwritten": sorted(plan.overwritten),
-                "conflicts": [conflict._asdict() for conflict in plan.conflicts],
-                "left": [left._asdict() for left in plan.left],
-                "lasting": [lasting._asdict() for lasting in plan.lasting],
-            }
-        )
+        print_json(plan_json(run, plan, dry_run=how["dry_run"]))
     else:
         tell(plan_lines(run, plan, verb, dry_run=how["dry_run"]))
     return 1 if plan.conflicts else 0

@@ -152,6 +152,11 @@ class Standing(Value):
         return " ".join(filter(None, [self.tool, self.what, *reach]))
 
 
+def lock_root(run: str, workspace: str, *, on_copy: bool) -> str:
+    """What a run's locks call its folder. No other run can reach a worker's copy."""
+    return f"/(copy for run {run})" if on_copy else workspace
+
+
 class Lock(Value):
     """A claim on an absolute path and everything below it."""
 

@@ -15,6 +15,18 @@ class LedgerError(NavaError):
     """The ledger cannot be read, written or trusted."""
 
 
+class NotAdmitted(LedgerError):
+    """This machine's key may not sign for the ledger that it shares."""
+
+
+class Replaced(LedgerError):
+    """This process was silent for so long that another took over its work."""
+
+
+class InUse(NavaError):
+    """A live process holds the run."""
+
+
 class Erased(NavaError):
     """The run that was asked for has been erased."""
 

@@ -21,7 +21,7 @@ from nava.domain.sandbox import Contact
 from nava.domain.settings import Settings
 from nava.domain.value import Value
 
-Status = Literal["running", "done", "failed", "waiting", "stopped", "interrupted"]
+Status = Literal["queued", "running", "done", "failed", "waiting", "stopped", "interrupted"]
 
 CATALOGUE: dict[tuple[str, int], type["Event"]] = {}
 
@@ -67,6 +67,20 @@ class KeyRetired(Event, name="key.retired"):
 
 class KeyAdopted(Event, name="key.adopted"):
     verifier_key: str
+
+
+class WriterAdmitted(Event, name="writer.admitted"):
+    """From the next commit on, this key may sign too."""
+
+    verifier_key: str
+    name: str
+    shared_keys: str  # Those of snapshots and masks, sealed for this key.
+    by: str
+
+
+class WriterRevoked(Event, name="writer.revoked"):
+    verifier_key: str
+    by: str
 
 
 class Blank(Event, name="erased"):
@@ -164,6 +178,7 @@ class RunStarted(Event, name="run.started"):
     project: str = ""  # Whose memory it has, if not its workspace's own.
     briefing: str = ""  # The shelf with what it was told from memory.
     masks: str = ""  # How to know its secrets again, and the user's patterns. It is encrypted.
+    on_copy: bool = False  # Workers run it, each on its own copy of the workspace.
     # A fork has its own copy of what it inherits.
     forked_from: Lineage | None = None
     conversation: tuple[Message, ...] = ()
@@ -194,6 +209,27 @@ class RunHalted(Event, name="run.halted"):
     status: Status
     reason: str
     lost_track: bool = False  # Files may have changed in ways that were not recorded.
+
+
+class RunQueued(Event, name="run.queued"):
+    """It waits for a worker, which resumes it with these."""
+
+    settings: Settings | None = None
+    objective: str = ""
+    masks: str = ""
+    schedule: str = ""  # With this cron line it is never taken, and each time a new run copies it.
+
+
+class RunCancelled(Event, name="run.cancelled"):
+    """No worker goes on with it, unless it is queued again."""
+
+    by: str
+
+
+class ChangesApplied(Event, name="run.applied"):
+    """What it changed in its copy has been brought into a folder, by another run."""
+
+    by_run: str
 
 
 class RunSealed(Event, name="run.sealed"):

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 # Each extra of the package, with a module that comes with it.
 EXTRAS = {
     "browser": "playwright",
+    "cluster": "psycopg",
     "code": "ast_grep_py",
     "data": "duckdb",
     "desktop": "mss",

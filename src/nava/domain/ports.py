@@ -82,7 +82,7 @@ class ContentStore(Protocol):
 
     def size(self) -> int: ...
 
-    def room(self) -> int:
+    def room(self) -> float:
         """The free bytes on its disk."""
 
     def remember(self, key: str, data: bytes) -> None:
@@ -161,6 +161,29 @@ class Presence(Protocol):
 
     def claim(self, run: str) -> AbstractContextManager[bool]:
         """Hold the run while the block lasts. Gives False if a live process holds it."""
+
+    def is_held(self, run: str) -> bool: ...
+
+    def confirm(self) -> None:
+        """Raises Replaced if another process has taken over what this one claimed."""
+
+
+class Claims(Protocol):
+    """Names that one holder has at a time, for as long as its process lives."""
+
+    def take(self, name: str) -> bool: ...
+
+    def drop(self, name: str) -> None: ...
+
+    def is_held(self, name: str) -> bool: ...
+
+    def sort_out(self) -> tuple[list[str], list[str]]:
+        """The names of the living, and those of the dead, which it frees."""
+
+    def gate(self) -> AbstractContextManager[object]:
+        """While it lasts, other holders wait to take anything."""
+
+    def confirm(self) -> None: ...
 
 
 class KillSwitch(Protocol):

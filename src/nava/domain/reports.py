@@ -27,6 +27,8 @@ class Summary(Value):
     undone: bool
     forked_from: Lineage | None
     warnings: tuple[str, ...] = ()
+    on_copy: bool = False  # It was queued, and its changes reach a folder only by `apply`.
+    schedule: str = ""
 
 
 T = TypeVar("T")
@@ -232,3 +234,15 @@ class Collection(NamedTuple):
     freed_runs: list[str]
     bytes_before: int
     bytes_after: int
+
+
+class Applied(NamedTuple):
+    plan: Plan
+    by_run: str = ""  # Empty if nothing was written.
+
+
+class WriterSummary(NamedTuple):
+    key: str
+    name: str
+    revoked: bool
+    here: bool  # It is this home's.

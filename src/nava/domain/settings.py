@@ -156,7 +156,19 @@ class Witness(Value):
         return key.strip()
 
 
+def _is_postgres(url: str) -> str:
+    if url and not url.startswith(("postgresql://", "postgres://")):
+        raise ValueError("expected an address such as postgresql://USER@HOST:5432/DATABASE")
+    return url
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(//[^:/@]*:).*@", r"\1***@", url))
+
+
 class LedgerSettings(Value):
+    url: Annotated[str, AfterValidator(_is_postgres), Field(repr=False)] = ""  # Never recorded.
+    lease_s: Annotated[Amount, Field(ge=1, le=3600)] = 20
     witnesses: tuple[Witness, ...] = ()
 
     @field_validator("witnesses")
@@ -167,6 +179,10 @@ class LedgerSettings(Value):
         if len({each.key for each in witnesses}) < len(witnesses):
             raise ValueError("the same key is given twice")
         return witnesses
+
+
+class QueueSettings(Value):
+    address: Annotated[str, Field(pattern=r"^([\w.-]+:\d+|\[[\da-fA-F:]+\]:\d+|)$")] = ""
 
 
 Command = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=10_000)]
@@ -209,6 +225,7 @@ class Settings(Value):
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     browser: BrowserSettings = Field(default_factory=BrowserSettings)
     ledger: LedgerSettings = Field(default_factory=LedgerSettings)
+    queue: QueueSettings = Field(default_factory=QueueSettings)
 
     def suite(self, name: str) -> Suite | None:
         server = name.removeprefix(SUITE_PREFIX)

@@ -13,7 +13,7 @@ from nava.projections.locks import LockHeld
 from nava.projections.pins import standing_approvals
 from nava.projections.run import RunState, fold
 
-LOCK_POLL_S = 0.02
+LOCK_POLL_S = 0.05
 PROCESS_DIED = RunHalted(
     status="interrupted", reason="Its process ended without warning.", lost_track=True
 )
@@ -103,6 +103,10 @@ class Journal:
     def stands(self, standing: Standing) -> bool:
         return standing in standing_approvals(self._ledger.recorder, self.state.started.workspace)
 
+    def confirm(self) -> None:
+        """Last before any effect. A process that was frozen may have been replaced meanwhile."""
+        self._presence.confirm()
+
     def _append(self, more: Sequence[Event], settle: bool = False) -> None:
         if self._failures:  # Nobody knows whether that commit landed, so none may follow it.
             raise self._failures[0]
@@ -121,6 +125,8 @@ class Journal:
             self.observer.recorded(record)
 
     def _release_if_dead(self, run: str) -> bool:
+        if self._presence.is_held(run):
+            return False
         with self._presence.claim(run) as dead:
             if dead:
                 self._ledger.append(run, "", [PROCESS_DIED])

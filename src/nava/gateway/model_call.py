@@ -30,6 +30,7 @@ def ask(kernel: Kernel, prompt: Prompt, delay_s: float) -> None:
         return
     try:
         with kernel.away():
+            journal.confirm()
             kernel.check_stop()
             with kernel.interrupt.allowed():
                 reply, usage = _send(kernel, prompt)

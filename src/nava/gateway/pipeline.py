@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from nava.domain import events as e
-from nava.domain.effects import NO_EFFECTS, Lock
+from nava.domain.effects import NO_EFFECTS, Lock, lock_root
 from nava.domain.errors import Declined, LedgerError, NavaError
 from nava.domain.extras import lacking
 from nava.domain.files import ROOT
@@ -194,7 +194,8 @@ def _approval_cancelled(kernel: Kernel, step: Step) -> bool:
 
 
 def _locks(call: Admission) -> tuple[Lock, ...]:
-    root, effects = call.kernel.state.started.workspace, call.effects
+    state, effects = call.kernel.state, call.effects
+    root = lock_root(state.id, state.started.workspace, on_copy=state.started.on_copy)
     if effects.foreign:  # It may be waiting at its own agent's prompt: see foreign.py.
         return ()
     places = call.facts.places
@@ -212,6 +213,7 @@ def _run_body(call: Admission) -> None:
     try:
         if missing := lacking(call.tool.extra):
             raise Declined(missing)
+        call.kernel.journal.confirm()
         call.output = call.tool.run(call)
     except LedgerError:
         raise

@@ -93,6 +93,7 @@ def _locked(journal: Journal, opener: Opener, interrupt: Interrupt) -> Iterator[
 def _apply(
     journal: Journal, workspace: Workspace, changes: Sequence[Change], done: Sequence[Change]
 ) -> None:
+    journal.confirm()
     try:
         workspace.apply(changes, durably=True)
     except OSError as error:

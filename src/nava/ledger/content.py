@@ -1,17 +1,14 @@
 """The content store: bytes named by their BLAKE3 hash, compressed, and kept once.
 
-A little content travels inside the next commit. More goes to a pack file, which is synced before
+A little content travels inside the next commit. More goes to a pack, which is synced before
 the commit that first names it.
 """
 
-import os
-import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from blake3 import blake3
@@ -20,19 +17,18 @@ from nacl.secret import SecretBox
 from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
 
 from nava.domain.errors import LedgerError
-from nava.ledger.disk import sync_folder
-from nava.ledger.keys import local_key
+from nava.ledger.packs import CHUNK_BYTES, new_pack_name
 from nava.ledger.recorder import Cursor, Recorder
 
 INLINE_BYTES = 64 * 1024  # The most that one commit carries inside the database.
-CHUNK_BYTES = 1024 * 1024
 SEALED = b"\0"  # Starts encrypted bytes, and no zstd frame.
 BULK_AFTER = 512
 ROWS_PER_QUERY = 8  # About so many names can be read in bulk for the cost of asking for one.
 
-_INLINE_TOTAL = "ifnull((SELECT inline_total FROM content ORDER BY rowid DESC LIMIT 1), 0)"
-INSERT = f"""INSERT OR IGNORE INTO content
-    VALUES (?1, ?2, ?3, ?4, {_INLINE_TOTAL} + ifnull(length(?5), 0), ?5)"""
+
+_INLINE_TOTAL = "coalesce((SELECT inline_total FROM content ORDER BY rowid DESC LIMIT 1), 0)"
+_INSERT = f"INSERT INTO content VALUES (?, ?, ?, ?, {_INLINE_TOTAL} + ?, ?) ON CONFLICT DO NOTHING"
+_REMEMBER = "INSERT INTO notes VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET data = excluded.data"
 
 
 class Row(NamedTuple):
@@ -48,12 +44,20 @@ class Batch(NamedTuple):
     notes: dict[str, bytes]
 
 
+def insert(cursor: Cursor, batch: Batch) -> None:
+    if batch.rows:
+        cursor.executemany(_INSERT, [(*r[:4], len(r.data or b""), r.data) for r in batch.rows])
+    if batch.notes:
+        cursor.executemany(_REMEMBER, batch.notes.items())
+
+
 class Content:
     """Safe to use from several threads."""
 
-    def __init__(self, recorder: Recorder, folder: Path) -> None:
-        self._recorder = recorder
-        self.folder = folder
+    def __init__(self, recorder: Recorder, key: Callable[[], bytes], writer: str = "") -> None:
+        """`key` seals secret files. Notes are of one machine's files, so `writer` has its own."""
+        self._recorder, self._packs = recorder, recorder.packs
+        self._key, self._writer = key, writer
         self._lock = threading.RLock()
         self._compressor = ZstdCompressor(level=1)
         self._start_afresh()
@@ -62,7 +66,7 @@ class Content:
         self._pending: dict[bytes, Row] = {}
         self._notes: dict[str, bytes] = {}
         self._inline_bytes = 0
-        self._pack_name = f"{os.urandom(8).hex()}.pack"
+        self._pack_name = new_pack_name()
         self._pack: BinaryIO | None = None
         self._pack_unsynced = self._pack_named = False
         self._sync_failure: OSError | None = None
@@ -74,10 +78,11 @@ class Content:
         """Drop all that no commit has named. The store can be used again."""
         with self._lock:
             if self._pack:
-                with suppress(OSError):
+                with suppress(OSError, LedgerError):
                     self._pack.close()
                 if not self._pack_named:
-                    (self.folder / self._pack_name).unlink(missing_ok=True)
+                    with suppress(LedgerError):  # `nava gc` removes it.
+                        self._packs.remove(self._pack_name)
             self._start_afresh()
 
     def put(self, data: bytes, *, secret: bool = False) -> str:
@@ -151,27 +156,25 @@ class Content:
         """The bytes stored as of the first call, and all that this process has added since."""
         with self._lock:
             if self._size is None:
-                self._size = self._recorder.query(f"SELECT {_INLINE_TOTAL}")[0][0]
-                for pack in self.folder.glob("*.pack"):
-                    with suppress(FileNotFoundError):
-                        self._size += pack.stat().st_size
+                [(inline,)] = self._recorder.query(f"SELECT {_INLINE_TOTAL}")
+                self._size = inline + sum(self._packs.sizes().values())
             return self._size
 
-    def room(self) -> int:
-        return shutil.disk_usage(self.folder.parent).free
+    def room(self) -> float:
+        return self._packs.room()
 
     def remember(self, key: str, data: bytes) -> None:
         with self._lock:
-            self._notes[key] = self._compressor.compress(data)
+            self._notes[self._writer + key] = self._compressor.compress(data)
 
     def recall(self, key: str) -> bytes | None:
-        rows = self._recorder.query("SELECT data FROM notes WHERE key = ?", key)
+        rows = self._recorder.query("SELECT data FROM notes WHERE key = ?", self._writer + key)
         try:
             return ZstdDecompressor().decompress(rows[0][0]) if rows else None
         except (ZstdError, TypeError):
             return None
 
-    # A commit calls these three in turn.
+    # A commit calls these two, and inserts the batch in between.
 
     def prepare(self) -> Batch:
         with self._lock:
@@ -179,19 +182,12 @@ class Content:
                 raise self._sync_failure
             if self._pack and self._pack_unsynced:
                 try:
-                    self._pack.flush()
-                    os.fsync(self._pack.fileno())
+                    self._packs.sync(self._pack)
                 except OSError as error:
                     self._sync_failure = error
                     raise
                 self._pack_unsynced, self._pack_named = False, True
             return Batch(sorted(self._pending.values()), dict(self._notes))
-
-    def insert(self, cursor: Cursor, batch: Batch) -> None:
-        if batch.rows:
-            cursor.executemany(INSERT, batch.rows)
-        if batch.notes:
-            cursor.executemany("INSERT OR REPLACE INTO notes VALUES (?,?)", batch.notes.items())
 
     def committed(self, batch: Batch) -> None:
         with self._lock:
@@ -200,12 +196,12 @@ class Content:
             if self._stored is not None:
                 self._stored.update(row.name for row in batch.rows)
             for key in batch.notes:
-                del self._notes[key]
+                self._notes.pop(key, None)
             self._inline_bytes = 0
 
     @cached_property
     def _box(self) -> SecretBox:
-        return SecretBox(local_key(self.folder.parent / "keys", "snapshots"))
+        return SecretBox(self._key())
 
     def _is_new(self, name: bytes) -> bool:
         """Once many names have been asked about, it is cheaper to read them all than to ask on."""
@@ -231,10 +227,7 @@ class Content:
 
     def _open_pack(self) -> BinaryIO:
         if self._pack is None:
-            self.folder.mkdir(exist_ok=True)
-            self._pack = (self.folder / self._pack_name).open("xb", buffering=CHUNK_BYTES)
-            sync_folder(self.folder)
-            sync_folder(self.folder.parent)
+            self._pack = self._packs.create(self._pack_name)
         self._pack_unsynced = True
         return self._pack
 
@@ -244,6 +237,4 @@ class Content:
         with self._lock:
             if self._pack and row.pack == self._pack_name:
                 self._pack.flush()
-        pack = (self.folder / row.pack).open("rb")
-        pack.seek(row.start or 0)
-        return pack
+        return self._packs.open(row.pack, row.start or 0, row.length)

@@ -14,15 +14,19 @@ KEY_FILE = "signing.key"
 NEXT_KEY_FILE = "next.key"
 ANCHOR_FILE = "checkpoint"
 LOCAL_KEY_FILE = "local.key"
+SHARED_KEYS_FILE = "shared.key"
+SHARED_PURPOSES = ("snapshots", "masks", "recollections")  # Without these, no run can be taken up.
+KEY_BYTES = 32
 
 
-def create_key(folder: Path) -> None:
+def create_key(folder: Path, name: str = "", seen: Checkpoint | None = None) -> None:
+    """For a new ledger or, with its name and latest checkpoint, for one more writer of an old."""
     folder.mkdir(mode=0o700, exist_ok=True)
-    signer = Signer(f"nava/{os.urandom(8).hex()}", os.urandom(32))
-    empty = Checkpoint(0, EMPTY_ROOT)
+    signer = Signer(name or f"nava/{os.urandom(8).hex()}", os.urandom(32))
+    seen = seen or Checkpoint(0, EMPTY_ROOT)
     write_whole(folder / LOCAL_KEY_FILE, os.urandom(32).hex().encode())
     # The anchor comes first, so that a key without one is always a sign of damage.
-    write_whole(folder / ANCHOR_FILE, signer.verifier.note(empty, signer.sign(empty)))
+    write_whole(folder / ANCHOR_FILE, signer.verifier.note(seen, signer.sign(seen)))
     write_whole(folder / KEY_FILE, signer.private_text().encode())
 
 
@@ -58,14 +62,31 @@ def load_key(folder: Path, name: str = KEY_FILE) -> Signer:
 
 
 def local_key(folder: Path, purpose: str) -> bytes:
-    """A key that never leaves this machine, and differs for each purpose."""
+    """A key of this machine's, which differs for each purpose."""
+    return blake3(_material(folder / LOCAL_KEY_FILE), derive_key_context=f"nava {purpose}").digest()
+
+
+def shared_key(folder: Path, purpose: str) -> bytes:
+    """The same for every writer of a ledger: the local key of the one that began it."""
+    if not (folder / SHARED_KEYS_FILE).exists():
+        return local_key(folder, purpose)
+    start = SHARED_PURPOSES.index(purpose) * KEY_BYTES
+    return _material(folder / SHARED_KEYS_FILE)[start : start + KEY_BYTES]
+
+
+def shared_keys_for(folder: Path, newcomer: Verifier) -> str:
+    return newcomer.seal(b"".join(shared_key(folder, purpose) for purpose in SHARED_PURPOSES))
+
+
+def keep_shared_keys(folder: Path, signer: Signer, sealed: str) -> None:
+    write_whole(folder / SHARED_KEYS_FILE, signer.unseal(sealed).hex().encode())
+
+
+def _material(path: Path) -> bytes:
     try:
-        material = bytes.fromhex((folder / LOCAL_KEY_FILE).read_text())
+        return bytes.fromhex(path.read_text())
     except (OSError, ValueError) as error:
-        raise LedgerError(
-            f"Cannot read {folder / LOCAL_KEY_FILE}. Restore the keys folder from a backup."
-        ) from error
-    return blake3(material, derive_key_context=f"nava {purpose}").digest()
+        raise LedgerError(f"Cannot read {path}. Restore the keys folder from a backup.") from error
 
 
 class Anchor:
@@ -82,8 +103,16 @@ class Anchor:
         except ValueError:  # A writer may have been halfway through it.
             return self._verifier.open(self.path.read_bytes())
 
+    def exceeds(self, size: int) -> bool:
+        """At a glance, without its signature. One that cannot be read exceeds any."""
+        try:
+            with open(self.path, "rb", buffering=0) as file:
+                return int(file.read(512).split(b"\n")[1]) > size
+        except (OSError, ValueError, IndexError):
+            return True
+
     def advance(self, size: int, note: bytes, *, sync: bool) -> None:
-        """Move forwards, never back. The caller holds the database's write lock.
+        """Move forwards, never back. The caller keeps other processes out.
 
         A note fits in one disk sector and never shrinks, so it is safe to write in place.
         """

@@ -1,30 +1,27 @@
 """Appending to the log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from filelock import FileLock
 from pydantic_core import from_json
+from zstandard import ZstdCompressor
 
-from nava.domain.errors import LedgerError
-from nava.domain.events import (
-    Event,
-    KeyAdopted,
-    KeyRetired,
-    LedgerCreated,
-    Record,
-    RestoreAccepted,
-    RunErased,
-)
-from nava.ledger import keys, merkle
-from nava.ledger.content import Content
+from nava.domain import events as e
+from nava.domain.errors import LedgerError, NotAdmitted, UsageError
+from nava.domain.events import Event, Record
+from nava.ledger import content, keys, merkle, writers
 from nava.ledger.envelope import Link, seal
-from nava.ledger.note import Checkpoint
+from nava.ledger.note import Checkpoint, Signer, Verifier
 from nava.ledger.reader import SEE_VERIFY, Reader
-from nava.ledger.recorder import FORMAT, Commit, Cursor, Recorder
+from nava.ledger.recorder import FILE_NAME, FORMAT, Commit, Cursor, T, open_recorder
+from nava.ledger.tip import tip_of
+
+MAX_LINKS = 10_000
 
 
 class Refused(Exception):
@@ -45,46 +42,98 @@ class KernelProjection(Protocol):
         """They are all of one run."""
 
 
-class Ledger(Reader):
-    """One writer among any number, in this process or others. Append from one thread at a time."""
+class _Draft:
+    """The commits of one transaction."""
 
-    def __init__(self, home: Path, projections: Sequence[KernelProjection] = ()) -> None:
-        self._projections = projections
-        self._tree: merkle.Frontier | None = None  # As of this writer's last commit.
-        self._links: dict[str, Link] = {}
+    def __init__(self, cursor: Cursor, tree: merkle.Frontier) -> None:
+        self.cursor, self.tree = cursor, merkle.Frontier(tree.size, tree.peaks)
+        self.records: list[Record] = []
+        self.links: dict[str, Link] = {}
+        self.signature = self.note = b""
+
+    def landed(self, cursor: Cursor) -> bool:
+        """The write lock is held, so a transaction whose reply was lost is over by now."""
+        cursor.execute("SELECT signature FROM commits WHERE size = ?", (self.tree.size,))
+        return bool(self.signature) and cursor.fetchall() == [(self.signature,)]
+
+
+class Ledger(Reader):
+    """One writer among any number, in this process or others."""
+
+    def __init__(
+        self, home: Path, projections: Sequence[KernelProjection] = (), url: str = ""
+    ) -> None:
+        self.projections = projections
+        self.fence: Callable[[Cursor], None] = lambda _: None  # It raises to refuse a write.
+        self._compressor = ZstdCompressor(level=1)
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        recorder = open_recorder(home, url) if url else None  # It may have to wait.
         with FileLock(home / "setup.lock"):
-            super().__init__(Recorder(home / "ledger.db"), home)
+            recorder = recorder or open_recorder(home)
+            self._tip = tip_of(recorder)
+            super().__init__(recorder, home, self._tip.roster)
             try:
                 self._set_up(home)
             except BaseException:
-                self.recorder.close()
+                recorder.close()
                 raise
 
     def _set_up(self, home: Path) -> None:
-        found = self.recorder.format()
-        if found > FORMAT:
+        recorder = self.recorder
+        if (found := recorder.format()) > FORMAT:
             raise LedgerError(
-                f"The ledger {self.recorder.path} has format {found}, and this NAVA reads up to "
+                f"The ledger {recorder.place} has format {found}, and this NAVA reads up to "
                 f"{FORMAT}. Upgrade NAVA."
             )
-        if not found:
-            if not (home / "keys" / keys.KEY_FILE).exists():
-                keys.create_key(home / "keys")
-            self.recorder.create([each for table in self._projections for each in table.schema])
-        self._finish_rotation()
-        self._use(keys.load_key(self.keys_folder))
-        self.content = Content(self.recorder, home / "packs")
-        if not self.size() and not self.gap():
-            self.append("", "", [self._first_event()])
-        present = {name for (name,) in self.recorder.query("SELECT name FROM sqlite_master")}
-        if lacking := [each for each in self._projections if each.table not in present]:
+        if not (found and self.size()):
+            with recorder.founding():
+                self._found(home)
+        if recorder.url:
+            self._join(home)
+        self._take_key()
+        own = self.verifier.key_id.hex() if recorder.url else ""
+        self.content = content.Content(recorder, partial(self.shared_key, "snapshots"), own)
+        present = recorder.tables()
+        if lacking := [each for each in self.projections if each.table not in present]:
             # An earlier NAVA did not have these. A faulty ledger must still open, to be audited.
             with suppress(LedgerError, Refused):
                 self.rebuild_projections(lacking)
 
+    def _found(self, home: Path) -> None:
+        recorder = self.recorder
+        if (found := recorder.format()) and self.size():
+            return
+        if recorder.url and (home / FILE_NAME).exists():
+            raise UsageError(
+                f"{recorder.place} is empty, and {home} has a ledger already. To take that one "
+                "there, run `nava ledger move`. To start another, set NAVA_HOME to a new folder."
+            )
+        if not found:
+            if not (self.keys_folder / keys.KEY_FILE).exists():
+                keys.create_key(self.keys_folder)
+            recorder.create([each for table in self.projections for each in table.schema])
+        elif recorder.url and not self.keys_folder.exists():
+            keys.create_key(self.keys_folder)
+        self._take_key()
+        if not self.gap():
+            self._commit(lambda draft: self._write(draft, "", "", [self._first_event()]))
+
+    def _join(self, home: Path) -> None:
+        """A new home makes a key for this ledger, and trusts the ledger as it finds it."""
+        if not self.size():
+            return
+        if not (self.keys_folder / keys.KEY_FILE).exists():
+            keys.create_key(self.keys_folder, self.writers()[0].key.name, self.head()[0])
+        name = keys.load_key(self.keys_folder).verifier.name
+        with suppress(LedgerError):  # A faulty ledger must still open, to be audited.
+            if name != (there := self.writers()[0].key.name):
+                raise UsageError(
+                    f"{home} belongs to the ledger {name}, and {self.recorder.place} holds {there}."
+                    " For that one, set NAVA_HOME to a new folder."
+                )
+
     def _first_event(self) -> Event:
-        return LedgerCreated(format=FORMAT, verifier_key=str(self.verifier))
+        return e.LedgerCreated(format=FORMAT, verifier_key=str(self.verifier))
 
     def close(self) -> None:
         self.content.close()
@@ -96,121 +145,225 @@ class Ledger(Reader):
         self, run: str, agent: str, events: Sequence[Event], *, settle: bool = False
     ) -> list[Record]:
         """Record events in one durable, signed commit. `settle` syncs the anchor as well."""
-        note, size = b"", 0
 
-        def anchor() -> None:
-            self.anchor.advance(size, note, sync=settle)
+        def work(draft: _Draft) -> None:
+            content.insert(draft.cursor, batch)
+            self._write(draft, run, agent, events)
 
         try:
             batch = self.content.prepare()
-            with self.recorder.writing(then=anchor) as cursor:
-                tree = self._catch_up(cursor)
-                self.content.insert(cursor, batch)
-                records, note = self._write(cursor, tree, run, agent, events)
-                size = tree.size
+            records = self._commit(work, settle=settle)
         except OSError as error:
             advice = "Check the disk and its free space."
             raise LedgerError(f"Cannot write the ledger: {error}. {advice}") from error
         except (ValueError, IndexError) as error:
             raise LedgerError(f"Cannot write the ledger: {error}. {SEE_VERIFY}") from error
-        self._tree = tree
         self.content.committed(batch)
         return records
 
-    def _catch_up(self, cursor: Cursor) -> merkle.Frontier:
-        """The tree as the database has it now. Until the commit succeeds, none is cached."""
-        tree, self._tree = self._tree, None
-        cursor.execute("SELECT max(size) FROM commits")
-        if tree and tree.size == cursor.fetchone()[0]:
-            return tree
-        self._links.clear()
-        if gap := self.gap():
+    def write(self, work: Callable[[Cursor], T]) -> T:
+        """A transaction that records no event. It must be safe to do twice."""
+
+        def fenced(cursor: Cursor) -> T:
+            self.fence(cursor)
+            return work(cursor)
+
+        return self.recorder.write(fenced)
+
+    def _commit(
+        self, work: Callable[[_Draft], None], *, settle: bool = False, restored: bool = False
+    ) -> list[Record]:
+        """Exactly once, however often the connection is lost."""
+        drafts: list[_Draft] = []
+        tip = self._tip
+
+        def transaction(cursor: Cursor, patient: bool) -> _Draft | None:
+            if drafts and drafts[-1].landed(cursor):
+                return drafts[-1]
+            self.fence(cursor)
+            if restored or not self._catch_up(cursor):
+                if not patient:
+                    return None
+                self._start_afresh(restored=restored)
+            if self.recorder.url and tip.tree.size:
+                self.require_admitted(tip.roster.writers)
+            drafts.append(draft := _Draft(cursor, tip.tree))
+            work(draft)
+            return draft
+
+        def anchor(draft: _Draft | None) -> None:
+            if draft and restored:
+                self.anchor.reset(draft.note)
+            elif draft:
+                self.anchor.advance(draft.tree.size, draft.note, sync=settle)
+
+        with tip.lock:
+            patient = restored or not self.recorder.url
+            while not (draft := self.recorder.write(partial(transaction, patient=patient), anchor)):
+                self._start_afresh()  # It is far behind, and other machines need not wait for that.
+                patient = True
+            tip.tree, tip.signature = draft.tree, draft.signature
+            if len(tip.links) > MAX_LINKS:
+                tip.links.clear()
+            tip.links |= draft.links
+            if "" in draft.links:
+                self._heed_outside()
+        return draft.records
+
+    def _catch_up(self, cursor: Cursor) -> bool:
+        """Bring the tip to where the database is, if that is quickly done."""
+        tip = self._tip
+        if (news := tip.news(cursor)) and "" in news.runs:
+            self._heed_outside()
+        if not news or self.anchor.exceeds(news.tree.size) or not self._vouched(*news):
+            return False
+        tip.tree, tip.signature, runs = news
+        for run in runs:
+            tip.links.pop(run, None)
+        return True
+
+    def _start_afresh(self, *, restored: bool = False) -> None:
+        tip = self._tip
+        if restored:
+            tip.roster.forget()
+        elif gap := self.gap():
             raise LedgerError(
                 f"The ledger cannot be written: {gap.rstrip('.')}. If you restored a backup on "
                 "purpose, run `nava audit accept-restore`."
             )
-        return merkle.frontier(self.recorder.stored_hash, self.size())
+        head, signature = self.head()
+        tip.tree = merkle.frontier(self.recorder.stored_hash, head.size)
+        tip.signature, tip.links = signature, {}
+        self._heed_outside()
 
-    def _write(
-        self, cursor: Cursor, tree: merkle.Frontier, run: str, agent: str, events: Sequence[Event]
-    ) -> tuple[list[Record], bytes]:
+    def _vouched(self, tree: merkle.Frontier, signature: bytes, runs: set[str]) -> bool:
+        if not runs:
+            return True
+        checkpoint = Checkpoint(tree.size, tree.root())
+        if self.recorder.url:
+            return bool(writers.signer_of(self._tip.roster.writers, checkpoint, signature))
+        return bool(self.signer(checkpoint, signature))
+
+    def _heed_outside(self) -> None:
+        """On a shared ledger, an event outside any run may revoke a key or stop all work."""
+        if self.recorder.url:
+            self.writers()
+            self.recorder.outside = self._tip.roster.size
+
+    def _write(self, draft: _Draft, run: str, agent: str, events: Sequence[Event]) -> None:
         time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        link = self._links.get(run) or self._last_link(run)
-        first = tree.size
-        records = [
+        link = draft.links.get(run) or self._tip.links.get(run) or self._last_link(run)
+        cursor, tree, first = draft.cursor, draft.tree, draft.tree.size
+        draft.records = [
             tuple.__new__(Record, (at, run, agent, time, event))  # Twice as fast as Record().
             for at, event in enumerate(events, first)
         ]
-        for projection in self._projections:
-            projection.apply(cursor, records)
+        for projection in self.projections:
+            projection.apply(cursor, draft.records)
         envelopes, payloads, leaves = seal(events, first, run, agent, time, link)
         hashes = b"".join(map(tree.add, leaves))
         checkpoint = Checkpoint(tree.size, tree.root())
         signature = self._signer.sign(checkpoint)
-        commit = Commit(tree.size, first, run, signature, hashes, self.recorder.pack(payloads))
+        draft.note = self.verifier.note(checkpoint, signature)
+        draft.signature = self.verifier.key_id + signature if self.recorder.url else signature
+        packed = self._compressor.compress(b"\n".join(payloads))  # They repeat each other.
+        commit = Commit(tree.size, first, run, draft.signature, hashes, packed)
         self.recorder.insert_commit(cursor, commit, [event.kind[0] for event in events], envelopes)
-        self._links[run] = Link(link.number + len(events) - 1).after(leaves[-1])
-        return records, self.verifier.note(checkpoint, signature)
+        draft.links[run] = Link(link.number + len(events) - 1).after(leaves[-1])
 
     def _last_link(self, run: str) -> Link:
         size = self.recorder.query("SELECT max(size) FROM commits WHERE run = ?", run)[0][0]
         if size is None:
             return Link()
-        line = b"".join(self._lines(size - 1, size))
-        self._check_included(line, size - 1)
+        line, tree = b"".join(self._lines(size - 1, size)), self._tip.tree
+        self._check_included(line, size - 1, Checkpoint(tree.size, tree.root()))
         return Link(from_json(line)["number"]).after(merkle.leaf_hash(line))
 
     def accept_restore(self) -> None:
         """Go on from this database, although it does not extend the anchor, and record that."""
         lost = self.anchor.path.read_text(errors="replace") if self.anchor.path.exists() else ""
-        note = b""
-        with self.recorder.writing(then=lambda: self.anchor.reset(note)) as cursor:
-            self._tree = None
-            self._links.clear()
-            tree = merkle.frontier(self.recorder.stored_hash, self.head()[0].size)
-            events = [] if tree.size else [self._first_event()]
-            events.append(RestoreAccepted(lost_checkpoint=lost))
-            _, note = self._write(cursor, tree, "", "", events)
 
-    def rotate_key(self) -> None:
-        """No other process may be at work. The old key's last signature names the new one."""
-        with FileLock(self.keys_folder.parent / "setup.lock"):
-            successor = keys.prepare_key(self.keys_folder, self.verifier.name)
-            try:
-                with self.recorder.writing() as cursor:
-                    tree, named = self._catch_up(cursor), str(successor.verifier)
-                    self._write(cursor, tree, "", "", [KeyRetired(successor=named)])
-                    self._use(successor)
-                    self._write(cursor, tree, "", "", [KeyAdopted(verifier_key=named)])
-            finally:
-                self._finish_rotation()
-                self._use(keys.load_key(self.keys_folder))
+        def work(draft: _Draft) -> None:
+            first = [] if draft.tree.size else [self._first_event()]
+            self._write(draft, "", "", [*first, e.RestoreAccepted(lost_checkpoint=lost)])
 
-    def _finish_rotation(self) -> None:
-        """The database decides: the next key takes over if it has signed, and is dropped if not."""
-        if (successor := keys.next_key(self.keys_folder)) is None:
-            return
-        self._use(successor)
-        head, signature = self.head()
-        note = self.verifier.note(head, signature) if self._signer is successor else None
-        keys.settle_next_key(self.keys_folder, note)
+        self._commit(work, restored=True)
 
     def erase_payloads(self, run: str, by: str) -> None:
         """In one commit with the event that says so."""
-        note, size = b"", 0
-        with self.recorder.writing(lambda: self.anchor.advance(size, note, sync=True)) as cursor:
-            tree = self._catch_up(cursor)
-            cursor.execute("UPDATE commits SET payloads = NULL WHERE run = ?", (run,))
-            _, note = self._write(cursor, tree, run, "", [RunErased(by=by)])
-            cursor.execute("DELETE FROM notes")  # They hold the names of files.
-            size = tree.size
+
+        def work(draft: _Draft) -> None:
+            draft.cursor.execute("UPDATE commits SET payloads = NULL WHERE run = ?", (run,))
+            self._write(draft, run, "", [e.RunErased(by=by)])
+            draft.cursor.execute("DELETE FROM notes")  # They hold the names of files.
+
+        self._commit(work, settle=True)
 
     def rebuild_projections(self, only: Sequence[KernelProjection] = ()) -> None:
-        projections = only or self._projections
-        with self.recorder.writing() as cursor:
+        self.write(partial(self.project_into, only=only))
+
+    def project_into(self, cursor: Cursor, only: Sequence[KernelProjection] = ()) -> None:
+        for projection in (projections := only or self.projections):
+            for statement in (f"DROP TABLE IF EXISTS {projection.table}", *projection.schema):
+                cursor.execute(statement)
+        for record in self.records():
             for projection in projections:
-                for statement in (f"DROP TABLE IF EXISTS {projection.table}", *projection.schema):
-                    cursor.execute(statement)
-            for record in self.records():
-                for projection in projections:
-                    projection.apply(cursor, [record])
+                projection.apply(cursor, [record])
+
+    # Keys
+
+    def rotate_key(self) -> None:
+        """No other process may be at work. The old key's last signature names the new one."""
+
+        def work(draft: _Draft) -> None:
+            try:
+                self._write(draft, "", "", [e.KeyRetired(successor=named)])
+                self._use(successor)
+                self._write(draft, "", "", [e.KeyAdopted(verifier_key=named)])
+            finally:
+                self._use(old)
+
+        self.shared_key("masks")  # Only the old key can unseal them.
+        with FileLock(self.keys_folder.parent / "setup.lock"):
+            old = keys.load_key(self.keys_folder)
+            successor = keys.prepare_key(self.keys_folder, self.verifier.name)
+            named = str(successor.verifier)
+            try:
+                self._commit(work)
+            finally:
+                self._take_key()
+
+    def _take_key(self) -> None:
+        """After a rotation the database decides: the next key takes over only if it is named."""
+        if successor := keys.next_key(self.keys_folder):
+            keys.settle_next_key(self.keys_folder, self._first_note_of(successor))
+        self._use(keys.load_key(self.keys_folder))
+
+    def _first_note_of(self, successor: Signer) -> bytes | None:
+        self.recorder.write(lambda _: None)  # A commit that was under way is over by now.
+        if all(str(each.key) != str(successor.verifier) for each in self.writers()):
+            return None
+        self._use(successor)
+        return self.note_at(self.size())
+
+    def shared_key(self, purpose: str) -> bytes:
+        folder = self.keys_folder
+        lacks = self.recorder.url and not (folder / keys.SHARED_KEYS_FILE).exists()
+        if lacks and (sealed := self.require_admitted().shared_keys):
+            with FileLock(folder.parent / "setup.lock"):
+                keys.keep_shared_keys(folder, self._signer, sealed)
+        return keys.shared_key(folder, purpose)
+
+    def admission(self, newcomer: Verifier, name: str, by: str) -> e.WriterAdmitted:
+        self.shared_key("masks")
+        sealed = keys.shared_keys_for(self.keys_folder, newcomer)
+        return e.WriterAdmitted(verifier_key=str(newcomer), name=name, shared_keys=sealed, by=by)
+
+    def require_admitted(self, known: list[writers.Writer] | None = None) -> writers.Writer:
+        if own := self.own_entry(known):
+            return own
+        revoked = any(str(each.key) == str(self.verifier) for each in self.writers())
+        raise NotAdmitted(
+            f"This home's key {'was revoked' if revoked else 'may not yet write to the ledger'}. "
+            f"To admit it, run on a machine that writes: nava ledger admit {self.verifier} NAME"
+        )

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import NamedTuple, Self
 
 from nacl.exceptions import CryptoError
+from nacl.public import SealedBox
 from nacl.signing import SigningKey, VerifyKey
 
 ED25519 = b"\x01"
@@ -55,6 +56,10 @@ class Verifier:
             return False
         return True
 
+    def seal(self, data: bytes) -> str:
+        """For the holder of the private half alone."""
+        return encode64(SealedBox(self._key.to_curve25519_public_key()).encrypt(data))
+
     def open(self, note: bytes) -> Checkpoint:
         """The checkpoint in a note that this key signed. Raises ValueError for any other."""
         lines = note.decode("utf-8-sig").strip().splitlines()
@@ -92,3 +97,6 @@ class Signer:
 
     def sign(self, checkpoint: Checkpoint) -> bytes:
         return self._key.sign(self.verifier.text(checkpoint)).signature
+
+    def unseal(self, sealed: str) -> bytes:
+        return SealedBox(self._key.to_curve25519_private_key()).decrypt(b64decode(sealed))

@@ -1,17 +1,21 @@
 """Reading the log, with every event checked against the signed root."""
 
+import threading
 from collections.abc import Callable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from zstandard import ZstdDecompressor
 
 from nava.domain.errors import LedgerError
-from nava.domain.events import Event, KeyAdopted, LedgerCreated, Record, RunErased
+from nava.domain.events import Event, Record, RunErased
 from nava.domain.memory import SHELF
-from nava.ledger import keys, merkle
+from nava.ledger import keys, merkle, writers
 from nava.ledger.envelope import Envelope, Link, open_envelope, unseal
 from nava.ledger.note import Checkpoint, Signer, Verifier
 from nava.ledger.recorder import STREAM, Recorder, unpack
+from nava.ledger.writers import SIGNATURE_BYTES, Writer
 
 SEE_VERIFY = "Run `nava audit verify` to see what is wrong."
 PAGE_COMMITS = 256
@@ -21,15 +25,75 @@ Entry = tuple[Envelope, bytes, bytes | None]
 """An envelope, its exact bytes, and its payload unless that was erased."""
 
 
+class Roster:
+    """The writers, as far as the events outside runs have been read."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.forget()
+
+    def forget(self) -> None:
+        with self.lock:
+            self.writers: list[Writer] = []
+            self.size, self.link = 0, Link()
+
+
 class Reader:
-    def __init__(self, recorder: Recorder, home: Path) -> None:
+    def __init__(self, recorder: Recorder, home: Path, roster: Roster | None = None) -> None:
         self.recorder = recorder
         self.keys_folder = home / "keys"
+        self._roster = roster or Roster()
 
     def _use(self, signer: Signer) -> None:
         self._signer = signer
         self.verifier = signer.verifier
         self.anchor = keys.Anchor(self.keys_folder, self.verifier)
+
+    # Keys
+
+    def writers(self) -> list[Writer]:
+        """Each key that the ledger has had, oldest first."""
+        with (roster := self._roster).lock:
+            found, size, links = roster.writers, roster.size, {"": roster.link}
+            for envelope, line, payload in self._chained("", size, links):
+                size = envelope["position"] + 1
+                if envelope["type"] in writers.KEY_EVENTS:
+                    commit = self._commit_of(envelope["position"], line)
+                    found = writers.after(found, unseal(envelope, payload), *commit)
+            roster.writers, roster.size, roster.link = found, size, links[""]
+        return found
+
+    def _commit_of(self, position: int, line: bytes) -> tuple[Checkpoint, bytes]:
+        """Its root is worked out with this envelope, so its signature vouches for that."""
+        statement = "SELECT size, CAST(signature AS BLOB) FROM commits WHERE size > ? ORDER BY 1"
+        [(size, signature)] = self.recorder.query(f"{statement} LIMIT 1", position)
+        tree = merkle.frontier(self.recorder.stored_hash, position)
+        for each in (line, *self._lines(position + 1, size)):
+            tree.add(merkle.leaf_hash(each))
+        return Checkpoint(size, tree.root()), signature
+
+    def signer(self, checkpoint: Checkpoint, signature: bytes) -> Verifier | None:
+        """The key that signed a commit. On one machine, only the present key counts."""
+        if self.recorder.url:
+            writer = writers.signer_of(self.writers(), checkpoint, signature)
+            return writer and writer.key
+        if not self.verifier.signed(checkpoint, signature):
+            self._use(keys.load_key(self.keys_folder))  # Another process may have rotated it.
+            return self.verifier if self.verifier.signed(checkpoint, signature) else None
+        return self.verifier
+
+    def own_entry(self, known: list[Writer] | None = None) -> Writer | None:
+        """This home among the writers, if it is one now."""
+        in_force = {str(each.key): each for each in known or self.writers() if not each.until}
+        if str(self.verifier) not in in_force:
+            self._use(keys.load_key(self.keys_folder))
+        return in_force.get(str(self.verifier))
+
+    def signed_here(self, position: int) -> bool:
+        """Whether this home wrote an event, and not another machine."""
+        statement = "SELECT signature FROM commits WHERE size > ? ORDER BY size LIMIT 1"
+        [(signature,)] = self.recorder.query(statement, position)
+        return not self.recorder.url or signature[:-SIGNATURE_BYTES] == self.verifier.key_id
 
     # Checkpoints
 
@@ -37,7 +101,7 @@ class Reader:
         return self.recorder.query("SELECT max(size) FROM commits")[0][0] or 0
 
     def head(self) -> tuple[Checkpoint, bytes]:
-        """The latest checkpoint and its signature, checked against the stored tree."""
+        """The latest checkpoint and its signature as stored, checked against the stored tree."""
         rows = self.recorder.query(
             "SELECT size, signature, "
             "(SELECT max(originator_version) FROM stored_events WHERE originator_id = ?) "
@@ -45,27 +109,28 @@ class Reader:
             STREAM,
         )
         if not rows:
-            empty = Checkpoint(0, merkle.EMPTY_ROOT)
-            return empty, self._signer.sign(empty)
+            return Checkpoint(0, merkle.EMPTY_ROOT), b""
         size, signature, last = rows[0]
-        checkpoint = Checkpoint(size, merkle.frontier(self.recorder.stored_hash, size).root())
-        if not (signed := self.verifier.signed(checkpoint, signature)):
-            self._use(keys.load_key(self.keys_folder))  # Another process may have rotated it.
-        if last != size - 1 or not (signed or self.verifier.signed(checkpoint, signature)):
+        checkpoint = self._checkpoint_at(size)
+        if not self.signer(checkpoint, signature) or last != size - 1:
             raise LedgerError(f"The ledger does not match its own signature. {SEE_VERIFY}")
         return checkpoint, signature
 
-    def note_at(self, size: int) -> bytes:
-        """The checkpoint that was signed by a commit of this size, with the key in force."""
-        root = merkle.frontier(self.recorder.stored_hash, size).root()
-        [(signature,)] = self.recorder.query("SELECT signature FROM commits WHERE size = ?", size)
-        return self.verifier.note(Checkpoint(size, root), signature)
+    def _checkpoint_at(self, size: int) -> Checkpoint:
+        return Checkpoint(size, merkle.frontier(self.recorder.stored_hash, size).root())
 
-    def verifiers(self) -> list[Verifier]:
-        """Each key that the ledger has had, oldest first."""
-        events = (record.event for record in self.records(""))
-        named = (each for each in events if isinstance(each, LedgerCreated | KeyAdopted))
-        return [Verifier.parse(event.verifier_key) for event in named]
+    def note_at(self, size: int) -> bytes:
+        """The checkpoint of a commit of this size.
+
+        A writer gives it under its own key, so that one verifier key fits all that it hands out.
+        """
+        checkpoint = self._checkpoint_at(size)
+        [(signature,)] = self.recorder.query("SELECT signature FROM commits WHERE size = ?", size)
+        if (signer := self.signer(checkpoint, signature)) is None:
+            raise LedgerError(f"The ledger does not match its own signature. {SEE_VERIFY}")
+        if self.recorder.url and self.own_entry():
+            return self.verifier.note(checkpoint, self._signer.sign(checkpoint))
+        return signer.note(checkpoint, signature[-SIGNATURE_BYTES:])
 
     def extends(self, old: Checkpoint, head: Checkpoint) -> bool:
         if old.size > head.size:
@@ -75,7 +140,9 @@ class Reader:
 
     def gap(self) -> str | None:
         """Why the database does not extend the anchor, if it does not."""
-        self.head()  # For the key in force.
+        if self.head()[0].size and self.recorder.url:  # This also finds the key in force.
+            self._check_included(b"".join(self._lines(0, 1)), 0)  # All trust starts there.
+            self.own_entry()
         try:
             anchor = self.anchor.read()  # First, since the database is never behind it.
         except (OSError, ValueError) as error:
@@ -100,14 +167,17 @@ class Reader:
         return found[1:]
 
     def is_erased(self, run: str) -> bool:
-        """By the run's last event. Reading the run checks that event."""
+        return self.ends_with(run, RunErased)
+
+    def ends_with(self, run: str, event_type: type[Event]) -> bool:
+        """Only reading the run checks that event."""
         rows = self.recorder.query(
             "SELECT topic FROM stored_events WHERE originator_id = ? AND originator_version = "
             "(SELECT max(size) - 1 FROM commits WHERE run = ?)",
             STREAM,
             run,
         )
-        return rows == [RunErased.kind[:1]]
+        return rows == [event_type.kind[:1]]
 
     def runs_by_last_event(self) -> list[str]:
         """Less those that were erased."""
@@ -121,7 +191,8 @@ class Reader:
 
     def last_run_with(self, event_type: type[Event]) -> str | None:
         rows = self.recorder.query(
-            "SELECT (SELECT run FROM commits WHERE size > originator_version LIMIT 1) "
+            "SELECT (SELECT run FROM commits WHERE size > originator_version "
+            "ORDER BY size LIMIT 1) "
             "FROM stored_events WHERE originator_id = ? AND topic = ? "
             "ORDER BY originator_version DESC LIMIT 1",
             STREAM,
@@ -157,6 +228,13 @@ class Reader:
 
     def _from(self, run: str | None, size: int, links: dict[str, Link]) -> Iterator[Entry]:
         lasts: dict[str, tuple[bytes, int]] = {}
+        for entry in self._chained(run, size, links):
+            lasts[entry[0]["run"]] = (entry[1], entry[0]["position"])
+            yield entry
+        for line, position in lasts.values():
+            self._check_included(line, position)
+
+    def _chained(self, run: str | None, size: int, links: dict[str, Link]) -> Iterator[Entry]:
         for position, owner, line, payload in self._stored(run, size):
             link = links.get(owner) or Link()
             try:
@@ -164,21 +242,17 @@ class Reader:
             except ValueError as error:
                 raise LedgerError(f"Event {position} is damaged: {error}. {SEE_VERIFY}") from error
             links[owner] = link.after(merkle.leaf_hash(line))
-            lasts[owner] = (line, position)
             yield envelope, line, payload
-        for line, position in lasts.values():
-            self._check_included(line, position)
 
     def _stored(self, run: str | None, size: int) -> Iterator[tuple[int, str, bytes, bytes | None]]:
-        statement = (
-            "SELECT size, first, run, payloads FROM commits "
-            f"WHERE size > ?1 AND {'?2 IS NULL' if run is None else 'run = ?2'} "
-            f"ORDER BY size LIMIT {PAGE_COMMITS}"
-        )
+        of_run = [] if run is None else [run]
+        page = f"FROM commits WHERE size > ?{' AND run = ?' * len(of_run)}"
+        commits = f"SELECT size, first, run, payloads {page} ORDER BY size LIMIT {PAGE_COMMITS}"
         decompressor = ZstdDecompressor()
-        while rows := self.recorder.query(statement, size, run):
+        while rows := self.recorder.query(commits, size, *of_run):
+            envelopes = self._lines_of(f"{page} AND size <= ?", size, *of_run, rows[-1][0])
             for size, first, owner, packed in rows:
-                lines = self._lines(first, size)
+                lines = envelopes.get(size, ())
                 if not lines or len(lines) != size - first:
                     raise LedgerError(f"Events after position {first} are missing. {SEE_VERIFY}")
                 packed = b"" if packed is None and not self.is_erased(owner) else packed
@@ -195,8 +269,19 @@ class Reader:
         )
         return [line or b"" for (line,) in self.recorder.query(statement, STREAM, first, size)]
 
-    def _check_included(self, line: bytes, position: int) -> None:
-        head, _ = self.head()
+    def _lines_of(self, commits: str, *given: object) -> dict[int, list[bytes]]:
+        """The envelopes of some commits, by their sizes."""
+        rows = self.recorder.query(
+            f"SELECT size, CAST(state AS BLOB) FROM (SELECT size, first {commits}) AS page "
+            "CROSS JOIN stored_events WHERE originator_id = ? AND originator_version >= first "
+            "AND originator_version < size ORDER BY size, originator_version",
+            *given,
+            STREAM,
+        )
+        return {size: [row[1] or b"" for row in own] for size, own in groupby(rows, itemgetter(0))}
+
+    def _check_included(self, line: bytes, position: int, head: Checkpoint | None = None) -> None:
+        head = head or self.head()[0]
         proof = merkle.prove_inclusion(self.recorder.stored_hash, position, head.size)
         if not merkle.check_inclusion(
             merkle.leaf_hash(line), position, head.size, proof, head.root

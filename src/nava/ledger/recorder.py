@@ -1,42 +1,47 @@
-"""The database: eventsourcing's SQLite recorder, and the tables that are written with it."""
+"""The database, as the ledger needs it: SQLite for one machine, or PostgreSQL for several.
 
-import sqlite3
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain, count, islice
+Each statement is written once, in SQL that SQLite takes as it is. See postgres/dialect.py.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from eventsourcing.sqlite import (
-    SQLiteAggregateRecorder,
-    SQLiteCursor,
-    SQLiteDatastore,
-)
-from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
+from zstandard import ZstdDecompressor, ZstdError
 
-from nava.domain.errors import LedgerError
+from nava.domain.errors import LedgerError, UsageError
+from nava.domain.extras import lacking
 from nava.ledger.merkle import HASH_BYTES, stored_count
+from nava.ledger.packs import Packs
 
 FORMAT = 1
 STREAM = "ledger"
-LOCK_TIMEOUT_S = 60
-BUSY_AFTER_COMMITS = 200
-ROWS_PER_INSERT = 250  # Old builds of SQLite take 999 values in a statement.
+FILE_NAME = "ledger.db"
+WITH_ROWID = "/* with a rowid */"  # In a table whose rows are read in the order that they came.
 
 SCHEMA = (
     # One row for each commit, which holds the events from `first` up to `size`, all of one run.
     """CREATE TABLE commits (size INTEGER PRIMARY KEY, first INTEGER NOT NULL, run TEXT NOT NULL,
        signature BLOB NOT NULL, hashes BLOB NOT NULL, payloads BLOB)""",
-    "CREATE INDEX commits_by_run ON commits (run)",
-    # Compressed bytes lie in `data`, or at `start` in the file `pack`. `inline_total` is
+    "CREATE INDEX commits_by_run ON commits (run, size)",
+    # Compressed bytes lie in `data`, or at `start` in `pack`. `inline_total` is
     # the length of all `data` up to this row.
-    """CREATE TABLE content (name BLOB NOT NULL UNIQUE, pack TEXT, start INTEGER,
-       length INTEGER NOT NULL, inline_total INTEGER NOT NULL, data BLOB)""",
+    f"""CREATE TABLE content (name BLOB NOT NULL UNIQUE, pack TEXT, start INTEGER,
+       length INTEGER NOT NULL, inline_total INTEGER NOT NULL, data BLOB {WITH_ROWID})""",
     "CREATE TABLE notes (key TEXT PRIMARY KEY, data BLOB NOT NULL)",
 )
 
-Cursor = SQLiteCursor
+T = TypeVar("T")
+
+
+class Cursor(Protocol):
+    def execute(self, statement: str, parameters: Sequence[Any] = ..., /) -> object: ...
+
+    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+
+    def fetchall(self) -> list[Any]: ...
 
 
 class Commit(NamedTuple):
@@ -48,128 +53,81 @@ class Commit(NamedTuple):
     payloads: bytes
 
 
-def holds_rows(cursor: Cursor, table: str, run: str) -> bool:
-    cursor.execute(f"SELECT 1 FROM {table} WHERE run = ? LIMIT 1", (run,))
-    return cursor.fetchone() is not None
+class Recorder(ABC):
+    """The ledger is one stream, whose version is the position. Safe to use from several threads."""
 
+    url = ""  # Of a database that is shared with other machines.
+    place: str  # For a person to read.
+    packs: Packs
+    outside = 0  # Where the last event outside any run ends, as far as this process has heard.
 
-def connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(
-        path, timeout=LOCK_TIMEOUT_S, isolation_level=None, check_same_thread=False
-    )
-    # A short log is soon reused, and a sync that does not grow the file is much the cheaper.
-    connection.executescript(
-        "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA wal_autocheckpoint=128"
-    )
-    return connection
+    @abstractmethod
+    def close(self) -> None: ...
 
+    def connect(self) -> Any:
+        """For read models that are kept beside a shared ledger: a connection of their own."""
+        raise LedgerError(f"{self.place} holds no read models.")
 
-class Recorder(SQLiteAggregateRecorder):
-    """The ledger is one stream, whose version is the position."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        super().__init__(SQLiteDatastore(str(path), originator_id_type="text"))
-        self._compressor = ZstdCompressor(level=1)
-        self._reading = threading.Lock()
-        self._commits = 0
-        with self.explained():
-            # Not from the library's pool, whose transactions read before they take the lock.
-            self._reader, self._writer = connect(path), connect(path)
-
-    def close(self) -> None:
-        self._reader.close()
-        self._writer.close()
-
+    @abstractmethod
     def format(self) -> int:
         """The format version, or 0 for a new database."""
-        return int(self.query("PRAGMA user_version")[0][0])
 
-    def create(self, more_tables: Sequence[str]) -> None:
-        self.query("PRAGMA journal_mode=WAL")
-        with self.writing() as cursor:
-            for statement in (*self.create_table_statements, *SCHEMA, *more_tables):
-                cursor.execute(statement)
-            cursor.execute(f"PRAGMA user_version={FORMAT}")
+    @abstractmethod
+    def create(self, more_tables: Sequence[str]) -> None: ...
 
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
+    @abstractmethod
+    def tables(self) -> set[str]: ...
 
-    def _explain(self, error: sqlite3.Error) -> LedgerError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        advice = {
-            sqlite3.SQLITE_BUSY: "Another process is holding it; try again when that is done.",
-            sqlite3.SQLITE_FULL: "Free some disk space and try again.",
-            sqlite3.SQLITE_IOERR: "Check the disk and its free space.",
-            sqlite3.SQLITE_READONLY: "Check the permissions of its folder.",
-            sqlite3.SQLITE_CANTOPEN: "Check the permissions of its folder.",
-        }.get(code, "It is damaged. Restore a backup of it, then run `nava audit accept-restore`.")
-        return LedgerError(f"Cannot use the ledger {self.path}: {error}. {advice}")
+    @abstractmethod
+    def write(self, work: Callable[[Cursor], T], then: Callable[[T], None] | None = None) -> T:
+        """Do `work` in a transaction that takes the write lock before it reads anything.
 
-    @contextmanager
-    def writing(self, then: Callable[[], None] | None = None) -> Iterator[Cursor]:
-        """A transaction that takes the write lock before it reads anything.
-
-        `then` is called once the commit is durable, with the write lock held again.
+        After a lost connection it is done again, whether or not the commit had landed. `then` is
+        called once the commit is durable, while no other process of this home is at that point.
         """
-        cursor = SQLiteCursor(self._writer.cursor())
-        try:
-            cursor.execute("BEGIN IMMEDIATE")
-            yield cursor
-            cursor.execute("COMMIT")
-            self._commits += 1
-            if self._commits == BUSY_AFTER_COMMITS:  # Now a longer log repays growing it.
-                cursor.execute("PRAGMA wal_autocheckpoint=1024")
-            if then:
-                cursor.execute("BEGIN IMMEDIATE")
-                then()
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
-        finally:
-            if self._writer.in_transaction:
-                cursor.execute("ROLLBACK")
 
-    def query(self, statement: str, *parameters: object) -> list[Any]:
-        try:
-            with self._reading:
-                return self._reader.execute(statement, parameters).fetchall()
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
+    @abstractmethod
+    def query(self, statement: str, *parameters: object) -> list[Any]: ...
 
-    def scrub(self) -> None:
-        """Leave nothing that was deleted in a free page, or in the write-ahead log."""
-        with self.explained():
-            self._writer.execute("VACUUM")
-            busy, _, _ = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        if busy:
-            raise LedgerError("Another process is reading the ledger. Give the command again.")
-
+    @abstractmethod
     def insert_commit(
         self, cursor: Cursor, commit: Commit, types: Sequence[str], envelopes: Sequence[bytes]
-    ) -> None:
-        # sqlite3 binds a bytearray at once, and looks for an adapter each time it is given bytes.
-        rows = zip(count(commit.first), types, map(bytearray, envelopes))
-        while values := list(chain.from_iterable(islice(rows, ROWS_PER_INSERT))):
-            slots = ",".join([f"('{STREAM}',?,?,?)"] * (len(values) // 3))
-            cursor.execute(f"INSERT INTO {self.events_table_name} VALUES {slots}", values)
-        cursor.execute("INSERT INTO commits VALUES (?,?,?,?,?,?)", commit)
+    ) -> None: ...
 
-    def pack(self, payloads: Sequence[bytes]) -> bytes:
-        """Payloads of one commit are compressed together, since they repeat each other."""
-        return self._compressor.compress(b"\n".join(payloads))
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave nothing that was deleted in the database's files."""
+
+    def founding(self) -> AbstractContextManager[object]:
+        """While it lasts, no other machine sets up this database."""
+        return nullcontext()
 
     def stored_hash(self, leaf: int, level: int) -> bytes:
-        rows = self.query("SELECT size, first FROM commits WHERE size > ? LIMIT 1", leaf)
+        """See merkle.ReadHash. What is missing comes back empty, and so fails any check."""
+        rows = self.query("SELECT size, first FROM commits WHERE size > ? ORDER BY 1 LIMIT 1", leaf)
         if not rows:
             return b""
         size, first = rows[0]
         offset = (stored_count(leaf) + level - stored_count(first)) * HASH_BYTES
         statement = "SELECT substr(CAST(hashes AS BLOB), ?, ?) FROM commits WHERE size = ?"
         return self.query(statement, offset + 1, HASH_BYTES, size)[0][0] or b""
+
+
+def open_recorder(home: Path, url: str = "") -> Recorder:
+    if not url:
+        from nava.ledger.sqlite import SqliteRecorder
+
+        return SqliteRecorder(home)
+    if missing := lacking("cluster"):
+        raise UsageError(f"ledger.url is set. {missing}")
+    from nava.ledger.postgres.recorder import PostgresRecorder
+
+    return PostgresRecorder.opened(home, url)
+
+
+def holds_rows(cursor: Cursor, table: str, run: str) -> bool:
+    cursor.execute(f"SELECT 1 FROM {table} WHERE run = ? LIMIT 1", (run,))
+    return bool(cursor.fetchall())
 
 
 def unpack(

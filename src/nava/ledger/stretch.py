@@ -5,33 +5,39 @@ A stretch starts from what is stored about the events before it, which earlier s
 
 import pickle
 import re
-import sqlite3
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from zstandard import ZstdDecompressor
 
+from nava.domain.errors import LedgerError
 from nava.domain.events import RunErased
 from nava.domain.reports import Fault
 from nava.ledger import merkle
 from nava.ledger.envelope import Link, open_envelope
 from nava.ledger.named_content import NAMING, Mention, mention
-from nava.ledger.recorder import STREAM, connect, unpack
+from nava.ledger.note import Checkpoint
+from nava.ledger.reader import PAGE_COMMITS
+from nava.ledger.recorder import STREAM, Recorder, open_recorder, unpack
+from nava.ledger.writers import Writer, signer_of
 
 MAX_FAULTS = 100
 _ERASED = RunErased.kind[0]
-_EVENTS = """SELECT originator_version, CAST(topic AS BLOB), ifnull(CAST(state AS BLOB), x'')
+_EVENTS = """SELECT originator_version, CAST(topic AS BLOB), CAST(state AS BLOB)
     FROM stored_events WHERE originator_id = ? AND originator_version >= ?
     AND originator_version < ? ORDER BY originator_version"""
+_COMMITS = f"""SELECT size, first, run, CAST(hashes AS BLOB), payloads, signature FROM commits
+    WHERE size > ? AND size <= ? ORDER BY size LIMIT {PAGE_COMMITS}"""
 
 
 class Stretch(NamedTuple):
     start: int
     end: int
     peaks: list[bytes]  # Of the stored tree at `start`.
+    writers: Sequence[Writer] = ()  # If there are several, each commit has to be by one of them.
 
 
 @dataclass
@@ -44,27 +50,27 @@ class Checked:
     rows: int = 0
 
 
-def check(path: Path, stretch: Stretch) -> Checked:
+def check(database: Recorder, stretch: Stretch) -> Checked:
     checked = Checked(merkle.Frontier(stretch.start, stretch.peaks))
     try:
-        with closing(connect(path)) as database:
-            _check_events(database, stretch, checked)
-    except sqlite3.Error as error:
-        checked.faults.append(Fault(checked.tree.size, f"the database is damaged: {error}"))
+        _check_events(database, stretch, checked)
+    except LedgerError as error:
+        checked.faults.append(Fault(checked.tree.size, str(error)))
     return checked
 
 
-def _check_events(database: sqlite3.Connection, stretch: Stretch, checked: Checked) -> None:
-    events = database.execute(_EVENTS, (STREAM, stretch.start, stretch.end))
-    commits = database.execute(
-        "SELECT size, first, run, CAST(hashes AS BLOB), payloads FROM commits "
-        "WHERE size > ? AND size <= ? ORDER BY size",
-        stretch[:2],
-    )
+def _commits(database: Recorder, size: int, end: int) -> Iterator[Any]:
+    while size < end and (rows := database.query(_COMMITS, size, end)):
+        yield from rows
+        size = rows[-1][0]
+
+
+def _check_events(database: Recorder, stretch: Stretch, checked: Checked) -> None:
+    events = iter(database.query(_EVENTS, STREAM, stretch.start, stretch.end))
     tree, faults = checked.tree, checked.faults
     links: dict[str, Link] = {}
     decompressor, event = ZstdDecompressor(), next(events, None)
-    for size, first, run, hashes, packed in commits:
+    for size, first, run, hashes, packed, signature in _commits(database, *stretch[:2]):
         expected = merkle.stored_count(size) - merkle.stored_count(tree.size)
         if first != tree.size or len(hashes or b"") != expected * merkle.HASH_BYTES:
             faults.append(
@@ -89,7 +95,7 @@ def _check_events(database: sqlite3.Connection, stretch: Stretch, checked: Check
             else:
                 _, topic, line = event
                 try:
-                    kind = open_envelope(line, payload, position, run, link)["type"]
+                    kind = open_envelope(line or b"", payload, position, run, link)["type"]
                     if merkle.leaf_hash(line) != leaf or topic != kind.encode():
                         faults.append(Fault(position, "the event was changed"))
                     elif kind in NAMING and (found := mention(position, run, kind, payload)):
@@ -102,30 +108,34 @@ def _check_events(database: sqlite3.Connection, stretch: Stretch, checked: Check
                 checked.rows += 1
             link = link.after(leaf)
         links[run] = link
+        if stretch.writers and not signer_of(
+            stretch.writers, Checkpoint(size, tree.root()), signature
+        ):
+            faults.append(Fault(first, "its commit was not signed by a writer of that time"))
 
 
-def _stored_link(database: sqlite3.Connection, run: str, position: int) -> Link:
+def _stored_link(database: Recorder, run: str, position: int) -> Link:
     """From the commits before, which the stretches that hold them check."""
     earlier, bounds = "FROM commits WHERE run = ? AND size <= ?", (run, position)
-    last = database.execute(
-        f"SELECT size, CAST(hashes AS BLOB) {earlier} ORDER BY size DESC", bounds
-    )
-    if (row := last.fetchone()) is None:
+    statement = f"SELECT size, CAST(hashes AS BLOB) {earlier} ORDER BY size DESC LIMIT 1"
+    if not (rows := database.query(statement, *bounds)):
         return Link()
-    size, hashes = row
+    size, hashes = rows[0]
     its_hashes = (merkle.stored_count(size) - merkle.stored_count(size - 1)) * merkle.HASH_BYTES
     leaf = (hashes or b"")[-its_hashes:][: merkle.HASH_BYTES]
-    for _, _, line in database.execute(_EVENTS, (STREAM, size - 1, size)):
-        if merkle.leaf_hash(line) == leaf and (number := re.search(rb'"number":(\d+)', line)):
+    for _, _, line in database.query(_EVENTS, STREAM, size - 1, size):
+        number = re.search(rb'"number":(\d+)', line or b"")
+        if number and merkle.leaf_hash(line) == leaf:
             return Link(int(number[1])).after(leaf)
     # That event is damaged, so count, and do not blame this one too.
-    [(count,)] = database.execute(f"SELECT sum(size - first) {earlier}", bounds)
-    return Link(count - 1).after(leaf)
+    [(count,)] = database.query(f"SELECT sum(size - first) {earlier}", *bounds)
+    return Link(int(count) - 1).after(leaf)
 
 
 def serve() -> None:
     """As a helper process of verify.py."""
-    database, stretches = pickle.load(sys.stdin.buffer)
-    for each in stretches:
-        pickle.dump(check(database, each), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    home, url, stretches = pickle.load(sys.stdin.buffer)
+    with closing(open_recorder(home, url)) as database:
+        for each in stretches:
+            pickle.dump(check(database, each), sys.stdout.buffer)
+            sys.stdout.buffer.flush()

@@ -2,7 +2,8 @@
 
 1. Each event matches its stored leaf hash, its place, its run's chain and its payload.
 2. The stored tree is the tree of those leaves.
-3. The root of that tree is signed, by a key that each earlier one led to.
+3. The root of that tree is signed, by a key that each earlier one led to. Where there are
+   several writers, so is each commit.
 4. The tree extends the anchor, and any checkpoint that was kept elsewhere.
 5. All content that events name is stored, unless it was freed, and has the hash that names it.
 """
@@ -13,17 +14,18 @@ import subprocess
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import islice, pairwise
 
 from nava.domain.errors import LedgerError
-from nava.domain.events import KeyAdopted, KeyRetired, LedgerCreated
+from nava.domain.events import KeyAdopted
 from nava.domain.reports import Fault, Verification
 from nava.ledger import merkle, stretch
 from nava.ledger.ledger import Ledger
 from nava.ledger.named_content import NamedContent
-from nava.ledger.note import Checkpoint, Verifier, encode64
+from nava.ledger.note import Checkpoint, encode64
 from nava.ledger.stretch import MAX_FAULTS, Checked, Stretch
+from nava.ledger.writers import Unvouched, Writer
 
 STRETCH_EVENTS = 10_000
 STRETCHES_PER_PROCESS = 5  # Fewer are checked before another process has started.
@@ -72,13 +74,18 @@ def _check_events(
     """Joins the stretches, and leaves in `tree` as much as could be checked."""
     query = ledger.recorder.query
     [(size, rows)] = query(
-        "SELECT ifnull(max(size), 0), (SELECT count(*) FROM stored_events) FROM commits"
+        "SELECT coalesce(max(size), 0), (SELECT count(*) FROM stored_events) FROM commits"
     )
-    ends, statement = [0], "SELECT size FROM commits WHERE size >= ? LIMIT 1"
+    ends, statement = [0], "SELECT size FROM commits WHERE size >= ? ORDER BY size LIMIT 1"
     while ends[-1] < size:
         ends.append(query(statement, min(ends[-1] + stretch_events, size))[0][0])
     stored = ledger.recorder.stored_hash
-    stretches = [Stretch(a, b, merkle.frontier(stored, a).peaks) for a, b in pairwise(ends)]
+    writers: list[Writer] = []
+    with suppress(LedgerError):  # The checks that follow report it.
+        writers = ledger.writers() if ledger.recorder.url else []
+    stretches = [
+        Stretch(a, b, merkle.frontier(stored, a).peaks, writers) for a, b in pairwise(ends)
+    ]
     blank: dict[str, int] = {}
     named = NamedContent(ledger.content)
     for each, checked in zip(stretches, _checked(ledger, stretches), strict=True):
@@ -107,7 +114,7 @@ def _check_events(
 
 def _checked(ledger: Ledger, stretches: list[Stretch]) -> Iterator[Checked]:
     """In order. This process takes its turn with the others."""
-    path = ledger.recorder.path
+    recorder, home = ledger.recorder, ledger.keys_folder.parent
     worthwhile = len(stretches) // STRETCHES_PER_PROCESS
     processes = max(1, min(worthwhile, os.cpu_count() or 1, MAX_PROCESSES))
     with ExitStack() as stack:
@@ -118,49 +125,48 @@ def _checked(ledger: Ledger, stretches: list[Stretch]) -> Iterator[Checked]:
             helper = stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe))
             stack.callback(helper.kill)
             if helper.stdin and helper.stdout:
-                helper.stdin.write(pickle.dumps((path, stretches[turn::processes])))
+                helper.stdin.write(pickle.dumps((home, recorder.url, stretches[turn::processes])))
                 helper.stdin.close()
                 outputs.append(helper.stdout)
         for number, each in enumerate(stretches):
             turn = number % processes
             try:
-                yield pickle.load(outputs[turn - 1]) if turn else stretch.check(path, each)
+                yield pickle.load(outputs[turn - 1]) if turn else stretch.check(recorder, each)
             except EOFError:
                 raise OSError("A helper process of the check ended early.") from None
 
 
-def _signs(ledger: Ledger, key: Verifier, position: int) -> bool:
-    """Whether the key signed the commit that holds this position."""
-    statement = "SELECT size, CAST(signature AS BLOB) FROM commits WHERE size > ? LIMIT 1"
+def _is_signed(ledger: Ledger, position: int) -> bool:
+    """Whether this home's key signed the commit that holds this position."""
+    statement = (
+        "SELECT size, CAST(signature AS BLOB) FROM commits WHERE size > ? ORDER BY 1 LIMIT 1"
+    )
     [(size, signature)] = ledger.recorder.query(statement, position)
     root = merkle.frontier(ledger.recorder.stored_hash, size).root()
-    return key.signed(Checkpoint(size, root), signature)
+    return ledger.verifier.signed(Checkpoint(size, root), signature)
 
 
 def _check_signature(ledger: Ledger, tree: merkle.Frontier) -> Iterator[Fault]:
-    if not tree.size or _signs(ledger, ledger.verifier, tree.size - 1):
+    if ledger.recorder.url or not tree.size or _is_signed(ledger, tree.size - 1):
         return
     # Every commit was signed, so the first one that fails shows where history was rewritten.
-    statement = "SELECT ifnull(max(originator_version), 0) FROM stored_events WHERE topic = ?"
+    statement = "SELECT coalesce(max(originator_version), 0) FROM stored_events WHERE topic = ?"
     [(since,)] = ledger.recorder.query(statement, KeyAdopted.kind[0])
     unsigned = bisect_left(
-        range(tree.size - 1), True, since, key=lambda at: not _signs(ledger, ledger.verifier, at)
+        range(tree.size - 1), True, since, key=lambda at: not _is_signed(ledger, at)
     )
-    statement = "SELECT first, size FROM commits WHERE size > ? LIMIT 1"
+    statement = "SELECT first, size FROM commits WHERE size > ? ORDER BY 2 LIMIT 1"
     [(first, size)] = ledger.recorder.query(statement, min(unsigned, tree.size - 1))
     yield Fault(first, f"events {first} to {size - 1} do not match their signature")
 
 
 def _check_keys(ledger: Ledger, faults: list[Fault]) -> Iterator[Fault]:
-    key = None
-    for position, _, _, _, event in () if faults else ledger.records(""):
-        if isinstance(event, LedgerCreated):
-            key = Verifier.parse(event.verifier_key)
-        elif isinstance(event, KeyRetired):
-            if key is None or not _signs(ledger, key, position):
-                yield Fault(position, "the change of key was not signed by the key before")
-            key = Verifier.parse(event.successor)
-    if key and str(key) != str(ledger.verifier):
+    try:
+        writers = [] if faults else ledger.writers()
+    except Unvouched as error:
+        yield Fault(error.position, "the change of keys was not signed by a key in force")
+        return
+    if writers and not ledger.recorder.url and str(key := writers[-1].key) != str(ledger.verifier):
         yield Fault(None, f"the ledger's key is {key}, and not the one in the keys folder")
 
 
@@ -181,12 +187,12 @@ def _check_bounds(
 
 
 def _check_content(ledger: Ledger, progress: Progress) -> Iterator[Fault]:
-    [(last,)] = ledger.recorder.query("SELECT ifnull(max(rowid), 0) FROM content")
-    statement = "SELECT lower(hex(name)) FROM content WHERE rowid > ? AND rowid <= ?"
+    [(last,)] = ledger.recorder.query("SELECT coalesce(max(rowid), 0) FROM content")
+    statement = "SELECT CAST(name AS BLOB) FROM content WHERE rowid > ? AND rowid <= ?"
     for done in range(0, last, PAGE_ROWS):
         for (name,) in ledger.recorder.query(statement, done, done + PAGE_ROWS):
             try:
-                for _ in ledger.content.stream(name):
+                for _ in ledger.content.stream(name.hex()):
                     pass
             except LedgerError as error:
                 yield Fault(None, str(error))

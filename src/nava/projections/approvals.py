@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nava.domain import events as e
 from nava.ledger.ledger import Refused
-from nava.ledger.recorder import Cursor, Recorder, holds_rows
+from nava.ledger.recorder import WITH_ROWID, Cursor, Recorder, holds_rows
 
 
 class NotOpen(Refused):
@@ -13,7 +13,10 @@ class NotOpen(Refused):
 
 class ApprovalTable:
     table = "approvals"
-    schema = ("CREATE TABLE approvals (id TEXT UNIQUE, run TEXT, step INTEGER, answered INTEGER)",)
+    schema = (
+        "CREATE TABLE approvals "
+        f"(id TEXT UNIQUE, run TEXT, step INTEGER, answered INTEGER {WITH_ROWID})",
+    )
 
     def apply(self, cursor: Cursor, records: Sequence[e.Record]) -> None:
         folded = [record for record in records if type(record.event) in _FOLDED]
@@ -27,10 +30,10 @@ class ApprovalTable:
             case e.ApprovalRequested():
                 row = (event.id, record.run, event.step)
                 cursor.execute("DELETE FROM approvals WHERE id != ? AND run = ? AND step = ?", row)
-                cursor.execute("INSERT OR IGNORE INTO approvals VALUES (?,?,?,0)", row)
+                cursor.execute("INSERT INTO approvals VALUES (?,?,?,0) ON CONFLICT DO NOTHING", row)
             case e.CallAnswered():
-                cursor.execute("SELECT 1 FROM approvals WHERE id = ? AND NOT answered", (event.id,))
-                if cursor.fetchone() is None:
+                cursor.execute("SELECT 1 FROM approvals WHERE id = ? AND answered = 0", (event.id,))
+                if not cursor.fetchall():
                     raise NotOpen
                 cursor.execute("UPDATE approvals SET answered = 1 WHERE id = ?", (event.id,))
             case e.CallFinished() | e.CallSettled():
@@ -46,12 +49,12 @@ _FOLDED = {*_OPENING, e.CallFinished, e.CallSettled, e.ApprovalsCancelled, e.Run
 
 def open_questions(recorder: Recorder) -> list[tuple[str, str, int]]:
     """Each id, run and step, oldest first."""
-    return recorder.query("SELECT id, run, step FROM approvals WHERE NOT answered ORDER BY rowid")
+    return recorder.query("SELECT id, run, step FROM approvals WHERE answered = 0 ORDER BY rowid")
 
 
 def is_answered(recorder: Recorder, question: str) -> bool:
     """And has not been cancelled since."""
-    return bool(recorder.query("SELECT 1 FROM approvals WHERE id = ? AND answered", question))
+    return bool(recorder.query("SELECT 1 FROM approvals WHERE id = ? AND answered = 1", question))
 
 
 def runs_with_questions(recorder: Recorder) -> list[str]:

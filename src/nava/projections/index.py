@@ -20,9 +20,10 @@ from nava.ledger.ledger import Ledger
 from nava.ledger.note import Checkpoint
 from nava.projections import episodes
 from nava.projections.memories import Memories, Row
+from nava.projections.pins import last_erasure
 from nava.projections.run import RunState, fold
 
-VERSION = 2  # Raise it when a table or a fold changes, and the file is built anew.
+VERSION = 3  # Raise it when a table or a fold changes, and the file is built anew.
 
 tables = sa.MetaData()
 items = sa.Table(
@@ -57,7 +58,7 @@ tainted = sa.Table(  # Files that a run wrote after it had read untrusted conten
 progress = sa.Table(
     "progress",
     tables,
-    *(sa.Column(name, sa.Integer) for name in ("version", "changed", "size")),
+    *(sa.Column(name, sa.Integer) for name in ("version", "changed", "erased", "size")),
     sa.Column("root", sa.LargeBinary),
 )
 _WORDS = (
@@ -111,7 +112,7 @@ class Index:
     def _state(self, changed: int | None = None) -> object:
         file = self._path.stat() if self._path.exists() else None
         changed = self._memories.last_change(self._project) if changed is None else changed
-        return changed, file and file.st_ino
+        return changed, file and file.st_ino, last_erasure(self._ledger.recorder)
 
     def _caught_up(self) -> sa.Connection:
         self.close()
@@ -130,13 +131,15 @@ class Index:
 
     def _take_in(self, connection: sa.Connection) -> int:
         known = sa.inspect(connection).has_table(progress.name)
-        saved = connection.execute(sa.select(progress)).first() if known else None
-        head, _ = self._ledger.head()
+        saved = connection.exec_driver_sql("SELECT * FROM progress").first() if known else None
+        (head, _), erased = self._ledger.head(), last_erasure(self._ledger.recorder)
         if not (
             saved
             and saved.version == VERSION
+            and saved.erased == erased  # Another machine's erasure cannot delete this file.
             and self._ledger.extends(Checkpoint(saved.size, saved.root), head)
         ):
+            connection.exec_driver_sql("PRAGMA secure_delete=ON")
             connection.exec_driver_sql("DROP TABLE IF EXISTS words")
             tables.drop_all(connection)
             tables.create_all(connection)
@@ -150,7 +153,7 @@ class Index:
         if rows or not saved:
             head, _ = self._ledger.head()
             connection.execute(progress.delete())
-            place = {"version": VERSION, "changed": changed, **head._asdict()}
+            place = {"version": VERSION, "changed": changed, "erased": erased, **head._asdict()}
             connection.execute(progress.insert(), place)
         return changed
 

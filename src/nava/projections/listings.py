@@ -1,9 +1,10 @@
-"""The read model behind `nava runs`. It lives in a file of its own, which can be deleted at will.
+"""The read model behind `nava runs`. It can be deleted at will.
 
 It catches up from its saved position when it is read, so a run never pays for it.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -17,24 +18,29 @@ from nava.ledger.ledger import Ledger
 from nava.ledger.note import Checkpoint
 from nava.projections.run import RunState
 
-VERSION = 1  # Raise it when a table or a fold changes, and the file is built anew.
+VERSION = 2  # Raise it when a table or a fold changes, and the file is built anew.
+_IN_TURN = (
+    "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '1min'; "
+    "SELECT pg_advisory_xact_lock(hashtext('nava listings'))"
+)
 
 tables = sa.MetaData()
 runs = sa.Table(
     "runs",
     tables,
     sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("position", sa.Integer, index=True),
+    sa.Column("position", sa.BigInteger, index=True),
     sa.Column("workspace", sa.Text, index=True),
-    sa.Column("changed_at", sa.Integer),  # The position at which it last changed files.
-    sa.Column("undone_at", sa.Integer),  # That of its last undo or redo, if it can be redone.
+    sa.Column("changed_at", sa.BigInteger),  # The position at which it last changed files.
+    sa.Column("undone_at", sa.BigInteger),  # That of its last undo or redo, if it can be redone.
+    sa.Column("open", sa.Boolean),  # Whether it is a schedule, or workers have more to do.
     sa.Column("summary", sa.Text),
 )
 progress = sa.Table(
     "progress",
     tables,
-    sa.Column("version", sa.Integer),
-    sa.Column("size", sa.Integer),
+    sa.Column("version", sa.BigInteger),
+    sa.Column("size", sa.BigInteger),
     sa.Column("root", sa.LargeBinary),
 )
 
@@ -43,11 +49,19 @@ class Listings:
     def __init__(self, ledger: Ledger, path: Path) -> None:
         self._ledger = ledger
         self._path = path
-        url = sa.URL.create("sqlite", database=str(path))
-        self._engine = sa.create_engine(url, poolclass=sa.NullPool)
+        if ledger.recorder.url:
+            self._engine = sa.create_engine(
+                "postgresql+psycopg://", poolclass=sa.NullPool, creator=ledger.recorder.connect
+            )
+        else:
+            url = sa.URL.create("sqlite", database=str(path))
+            self._engine = sa.create_engine(url, poolclass=sa.NullPool)
 
     def newest_first(self, limit: int | None = None) -> list[Summary]:
         return self._read(sa.select(runs.c.summary).order_by(runs.c.position.desc()).limit(limit))
+
+    def for_workers(self) -> list[Summary]:
+        return self._read(sa.select(runs.c.summary).where(runs.c.open).order_by(runs.c.position))
 
     def last_in(
         self, workspaces: list[str], by: Literal["changed_at", "undone_at"]
@@ -57,19 +71,33 @@ class Listings:
         return next(iter(self._read(query)), None)
 
     def rebuild(self) -> int:
-        with FileLock(self._path.with_suffix(".lock")):
-            self._path.unlink(missing_ok=True)
+        self.discard()
         return len(self.newest_first())
 
+    def discard(self) -> None:
+        if self._ledger.recorder.url:
+            with self._locked() as connection:
+                tables.drop_all(connection)
+        with FileLock(self._path.with_suffix(".lock")):
+            for path in self._path.parent.glob(f"{self._path.name}*"):
+                path.unlink()
+
     def _read(self, query: "sa.Select[str]") -> list[Summary]:
+        with self._locked() as connection:
+            self._catch_up(connection)
+            return [Summary.model_validate_json(row) for row in connection.scalars(query)]
+
+    @contextmanager
+    def _locked(self) -> Iterator[sa.Connection]:
+        recorder = self._ledger.recorder
         try:
             with FileLock(self._path.with_suffix(".lock")), self._engine.begin() as connection:
-                self._catch_up(connection)
-                return [Summary.model_validate_json(row) for row in connection.scalars(query)]
+                if recorder.url:
+                    connection.exec_driver_sql(_IN_TURN)
+                yield connection
         except sa.exc.DBAPIError as error:
-            raise LedgerError(
-                f"Cannot use {self._path}: {error.orig}. Run `nava rebuild`."
-            ) from error
+            place = f"the list of runs in {recorder.place}" if recorder.url else self._path
+            raise LedgerError(f"Cannot use {place}: {error.orig}. Run `nava rebuild`.") from error
 
     def _catch_up(self, connection: sa.Connection) -> None:
         head, _ = self._ledger.head()
@@ -103,11 +131,13 @@ def _row(records: Iterator[Record]) -> dict[str, object]:
         elif isinstance(event, UndoPlanned):
             undone_at = position
     unknown = [s.number for s in state.steps if s.outcome == "unknown" and s.effects.changes_files]
+    on_copy = state.started.on_copy
     return {
         "id": state.id,
         "position": state.first.position,
         "workspace": state.started.workspace,
-        "changed_at": started_at.get(max([state.history.tip, *unknown])),
+        "changed_at": None if on_copy else started_at.get(max([state.history.tip, *unknown])),
         "undone_at": undone_at if state.history.redoable else None,
+        "open": on_copy and state.status not in ("done", "failed", "stopped"),
         "summary": state.summary().model_dump_json(),
     }

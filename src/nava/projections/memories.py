@@ -10,6 +10,7 @@ from nava.domain.memory import Claim, Fact, Project, is_run
 from nava.ledger.recorder import Cursor, Recorder
 
 GIST_CHARS = 400
+ALL = 2**62
 
 
 class Row(NamedTuple):
@@ -53,7 +54,9 @@ class Row(NamedTuple):
 class MemoryTable:
     table = "memories"
     schema = (
-        f"CREATE TABLE memories ({', '.join(Row._fields)})",
+        "CREATE TABLE memories (position INTEGER, stream TEXT, time TEXT, kind TEXT, project TEXT, "
+        "key TEXT, text TEXT, level TEXT, untrusted TEXT, state TEXT, undone INTEGER, "
+        "changed INTEGER)",
         "CREATE INDEX memories_by_kind ON memories (kind, project, position)",
         "CREATE INDEX memories_by_change ON memories (project, changed)",
         "CREATE INDEX memories_by_stream ON memories (stream)",
@@ -108,7 +111,7 @@ def _undone(cursor: Cursor, at: e.Record, event: e.UndoFinished) -> None:
 
 def _went_on(cursor: Cursor, at: e.Record, event: e.CallFinished) -> None:
     if event.changes:  # Its notes may be of the part that was undone, so they keep their mark.
-        _set(cursor, at, f"{_EPISODE} AND undone", at.run, undone=False)
+        _set(cursor, at, f"{_EPISODE} AND undone = 1", at.run, undone=False)
 
 
 def _erased(cursor: Cursor, at: e.Record, _: e.RunErased) -> None:
@@ -186,7 +189,7 @@ class Memories:
         found = self._recorder.query(f"SELECT * FROM memories WHERE {clause}", *given)
         return list(map(Row._make, found))
 
-    def newest(self, kind: str, project: str = "", limit: int = -1) -> list[Row]:
+    def newest(self, kind: str, project: str = "", limit: int = ALL) -> list[Row]:
         return self._rows(
             "kind = ? AND project = ? ORDER BY position DESC LIMIT ?", kind, project, limit
         )
@@ -203,7 +206,7 @@ class Memories:
         holders = (row.stream for row in self.newest("quote") if row.key in wanted)
         return [stream for stream in dict.fromkeys(holders) if stream not in wanted]
 
-    def facts(self, limit: int = -1) -> list[Fact]:
+    def facts(self, limit: int = ALL) -> list[Fact]:
         """With `limit`, as far as the newest claims of each kind show them."""
         claims: dict[str, list[Claim]] = {}
         for row in (r for kind in ("fact", "proposal") for r in self.newest(kind, "", limit)[::-1]):
@@ -221,8 +224,9 @@ class Memories:
 
     def projects(self) -> list[Project]:
         statement = (
-            "SELECT project, sum(kind IN ('episode', 'guest')), "
-            "sum(kind = 'document' AND state = ''), sum(kind = 'note') "
+            "SELECT project, count(*) FILTER (WHERE kind IN ('episode', 'guest')), "
+            "count(*) FILTER (WHERE kind = 'document' AND state = ''), "
+            "count(*) FILTER (WHERE kind = 'note') "
             "FROM memories WHERE project != '' GROUP BY 1 ORDER BY max(changed) DESC"
         )
         counts, names = (

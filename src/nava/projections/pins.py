@@ -1,4 +1,4 @@
-"""What a person has pinned or merged: settings, approvals, servers' tools, skills and patches."""
+"""What a person has set: trust, approvals, servers' tools, skills, patches, the kill switch."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,9 @@ from nava.domain.mcp import SUITE_PREFIX, Link, Offer, Server
 from nava.ledger.recorder import Cursor, Recorder
 
 _TRUST, _CHANGED, _SKILLS = "trust", " changed", "skills"
-_PUT = "INSERT OR REPLACE INTO pins VALUES (?,?,?)"
+_LEDGER, _KILLED, _ERASED = "ledger", "killed", "erased"
+_PUT = """INSERT INTO pins VALUES (?,?,?)
+    ON CONFLICT (workspace, key) DO UPDATE SET value = excluded.value"""
 
 
 class PinTable:
@@ -23,6 +25,8 @@ class PinTable:
     def apply(self, cursor: Cursor, records: Sequence[e.Record]) -> None:
         for record in () if records[0].run else records:
             self._fold(cursor, record)
+        if type(records[-1].event) is e.RunErased:
+            cursor.execute(_PUT, (_LEDGER, _ERASED, str(records[-1].position)))
 
     def _fold(self, cursor: Cursor, record: e.Record) -> None:
         match event := record.event:
@@ -38,6 +42,8 @@ class PinTable:
                 row = _changed(event)
             case e.SkillApproved():
                 row = (_SKILLS, event.folder, to_json((event.digest, *event.label)).decode())
+            case e.KillSwitched():
+                row = (_LEDGER, _KILLED, "on" * event.engaged)
             case _:
                 return
         cursor.execute(_PUT, row)
@@ -55,7 +61,8 @@ class PatchTable:
             if isinstance(event, e.PatchProposed):
                 state = "ready" if all(check.passed for check in event.checks) else "failed"
                 row = (run, event.workspace, state, position)
-                cursor.execute("INSERT OR REPLACE INTO patches VALUES (?,?,?,?)", row)
+                cursor.execute("DELETE FROM patches WHERE run = ?", (run,))
+                cursor.execute("INSERT INTO patches VALUES (?,?,?,?)", row)
             elif isinstance(event, e.PatchMoved):
                 statement = "UPDATE patches SET state = ?, position = ? WHERE run = ?"
                 cursor.execute(statement, (event.state, position, run))
@@ -92,11 +99,23 @@ def approved_link(recorder: Recorder, name: str, server: Server) -> Link | None:
 
 
 def trusted_digest(recorder: Recorder, workspace: str) -> str:
+    return _pinned(recorder, workspace, _TRUST)
+
+
+def is_killed(recorder: Recorder) -> bool:
+    return bool(_pinned(recorder, _LEDGER, _KILLED))
+
+
+def last_erasure(recorder: Recorder) -> int:
+    return int(_pinned(recorder, _LEDGER, _ERASED) or 0)
+
+
+def _pinned(recorder: Recorder, workspace: str, key: str) -> str:
     statement = "SELECT value FROM pins WHERE workspace = ? AND key = ?"
-    return next((digest for (digest,) in recorder.query(statement, workspace, _TRUST)), "")
+    return next((value for (value,) in recorder.query(statement, workspace, key)), "")
 
 
 def standing_approvals(recorder: Recorder, workspace: str) -> list[Standing]:
     statement = "SELECT value FROM pins WHERE workspace = ? AND key != ? AND value != ''"
-    rows = recorder.query(statement, workspace, _TRUST)
+    rows = recorder.query(f"{statement} ORDER BY key", workspace, _TRUST)
     return [Standing.model_validate_json(value) for (value,) in rows]

@@ -51,6 +51,8 @@ class RunState:
         self.table_changes: list[tuple[str, e.TableChanged]] = []  # Each with its agent.
         self.kept = 0  # How many notes and proposals it has left.
         self.job_outputs: set[str] = set()
+        self.order: e.RunQueued | None = None  # Until a worker takes it up.
+        self.cancelled = self.applied = False
         self.undoing = False
         self.lost_track = False
         self.head_when_ended = 0
@@ -102,6 +104,12 @@ class RunState:
         """Whether a command is running, so that any change could be its doing."""
         return any(self.steps[step - 1].effects.unbounded for step in self.held)
 
+    @property
+    def has_only_copy(self) -> bool:
+        """Whether the store alone has files that a worker or `nava apply` will need."""
+        open_ended = self.status != "done" or bool(self.history.tip and not self.applied)
+        return self.started.on_copy and open_ended and not self.cancelled
+
     def own_changes(self) -> list[Change]:
         """Less those of steps that were undone before the run went on another way."""
         line = self.history.line(self.history.tip)[-2::-1]
@@ -126,6 +134,8 @@ class RunState:
             undone=self.history.head != self.history.tip,
             forked_from=self.started.forked_from,
             warnings=tuple(dict.fromkeys(self.warnings)),
+            on_copy=self.started.on_copy,
+            schedule=self.order.schedule if self.order and not self.cancelled else "",
         )
 
     def _user_said(self, event: e.UserSaid) -> None:
@@ -276,6 +286,7 @@ class RunState:
             if self.status != "waiting":  # A pause is no fresh start.
                 agent.repeats = Repeats()
         self.status, self.answer, self.reason, self.warnings = "running", "", "", []
+        self.order = None
         self._take_up()
         self.history.opened()
         if event.objective:
@@ -284,6 +295,7 @@ class RunState:
     def _ended(self, event: e.RunEnded) -> None:
         self.status, self.answer, self.reason = event.status, event.answer, event.reason
         self.head_when_ended = self.history.head
+        self._heed_cancellation()
 
     def _halted(self, event: e.RunHalted) -> None:
         self.undoing = False
@@ -291,6 +303,25 @@ class RunState:
             self.status, self.reason = event.status, event.reason
             self.lost_track = event.lost_track
             self.head_when_ended = self.history.head
+        elif self.started.on_copy and event.status == "failed":  # No worker could take it up.
+            self.status, self.reason = event.status, event.reason
+        self._heed_cancellation()
+
+    def _queued(self, event: e.RunQueued) -> None:
+        self.order, self.cancelled, self.applied = event, False, False
+        self.masks.append(event.masks)
+        self.status, self.answer, self.reason = "queued", "", ""
+
+    def _run_cancelled(self, _: e.RunCancelled) -> None:
+        self.cancelled = True
+        self._heed_cancellation()
+
+    def _heed_cancellation(self) -> None:
+        if self.cancelled and self.status in ("queued", "waiting", "interrupted"):
+            self.status, self.reason = "stopped", "A person cancelled it."
+
+    def _applied(self, _: e.ChangesApplied) -> None:
+        self.applied = True
 
     def _undo_started(self, _: e.UndoStarted) -> None:
         self.undoing = True
@@ -308,6 +339,9 @@ _FOLDS: dict[type[e.Event], Callable[[RunState, Any], None]] = {
     e.RunResumed: RunState._resumed,
     e.RunEnded: RunState._ended,
     e.RunHalted: RunState._halted,
+    e.RunQueued: RunState._queued,
+    e.RunCancelled: RunState._run_cancelled,
+    e.ChangesApplied: RunState._applied,
     e.UserSaid: RunState._user_said,
     e.AgentStarted: RunState._agent_started,
     e.MessagePublished: RunState._published,

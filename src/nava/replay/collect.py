@@ -27,7 +27,8 @@ def collect(
         kept |= references.outputs(state)
         needed = references.snapshots(state, ledger.content, kept)
         fits = not freed and size + _weight(needed, lengths) <= keep_bytes
-        if fits or not needed or state.history.planned or (spare_latest and not spared):
+        in_use = state.history.planned or state.has_only_copy
+        if fits or not needed or in_use or (spare_latest and not spared):
             size += _weight(needed, lengths)
             kept |= needed
             if (

@@ -6,7 +6,18 @@ from functools import partial
 
 from nava.domain import git
 from nava.domain.errors import NavaError
-from nava.domain.files import NEW_FOLDER, Change, Entry, Spans, ancestors, is_a, join, spans, split
+from nava.domain.files import (
+    NEW_FOLDER,
+    Change,
+    Entry,
+    Spans,
+    ancestors,
+    differences,
+    is_a,
+    join,
+    spans,
+    split,
+)
 from nava.domain.ports import ContentStore, Workspace
 from nava.domain.reports import Lasting, Obstacle, Plan
 from nava.domain.secrets import is_secret_file
@@ -84,6 +95,21 @@ def plan_route(
             if workspace.entry(path) != series[0].before
         ]
     return plan
+
+
+def plan_forward(
+    state: RunState, workspace: Workspace, content: ContentStore, *, force: bool
+) -> Plan:
+    """What a run did to its copy, done to another folder: the undo of its opposite."""
+    edits, first = state.history.edits, tree_at(state, 1, content)
+    versions = {(change.path, change.after) for edit in edits for change in edit.changes}
+    opposite: Spans = {}
+    for path, before, after in differences(first, tree_at(state, len(edits), content)):
+        if after or not is_a("uncovered", before):  # The copy never had those.
+            now = workspace.entry(path)  # An earlier turn's changes may be in place.
+            opposite[path] = [Change(path, after, now if (path, now) in versions else before)]
+    repositories = Repositories(opposite, workspace, content, lambda: first)
+    return _Planner(workspace, content, force, set(), set(), set()).reverse(opposite, repositories)
 
 
 def _changed_git(edit: Edit) -> bool:

@@ -1,6 +1,6 @@
-"""The call by which NAVA itself writes a patch or a draft. No agent is offered it."""
+"""The calls by which NAVA itself writes files. No agent is offered them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Self
 
 from pydantic import PrivateAttr
@@ -44,3 +44,26 @@ class FilePlace(Tool):
         if (real := context.path(path)) != context.root / path:  # A link leads it elsewhere.
             return False
         return self.over[path] == (content_name(read_bytes(context, path)) if real.exists() else "")
+
+
+class ChangesApply(Tool):
+    """Bring in what a queued run changed in its copy."""
+
+    name = "changes_apply"
+    suite = "files"
+    switches = ("enable_code_mutation",)
+
+    of_run: str
+    paths: tuple[str, ...]
+    _write: Callable[[], None] = PrivateAttr()
+
+    def by(self, write: Callable[[], None]) -> Self:
+        self._write = write
+        return self
+
+    def effects(self) -> Effects:
+        return Effects(writes=self.paths)
+
+    def run(self, context: ToolContext) -> Output:
+        self._write()
+        return Output(f"Changed {listed(self.paths)}.")

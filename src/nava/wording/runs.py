@@ -18,6 +18,13 @@ def closing_line(summary: Summary) -> str:
     return " ".join(filter(None, (line, summary.reason, *summary.warnings)))
 
 
+def what_next(queued: Summary) -> str:
+    run = queued.run_id
+    if queued.schedule:
+        return f"It starts a run at each {queued.schedule!r}. To end that: nava cancel {run}"
+    return f"To follow it: nava watch {run}. To get its changes: nava apply {run}"
+
+
 def spent(steps: int, usage: Usage) -> str:
     tokens = "about " * usage.estimated + counted(usage.input_tokens + usage.output_tokens, "token")
     return ", ".join(
@@ -27,6 +34,7 @@ def spent(steps: int, usage: Usage) -> str:
 
 def marked(summary: Summary) -> str:
     marks = "[scripted] " * summary.model.startswith("script:") + "[undone] " * summary.undone
+    marks += "[schedule] " if summary.schedule else "[on a copy] " * summary.on_copy
     return marks + summary.objective
 
 

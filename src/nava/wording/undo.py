@@ -1,4 +1,4 @@
-"""The report of an undo or a redo."""
+"""The report of an undo, a redo or an apply."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,12 @@ from nava.domain.words import counted
 from nava.wording.text import Line, Tone, one_line
 
 SHOWN_PATHS = 40
-_VERBS = {"added": "restored", "changed": "reverted", "removed": "removed"}
+_DONE = {"undo": "Undid", "redo": "Redid", "apply": "Applied"}
+_VERBS = {
+    "undo": {"added": "restored", "changed": "reverted"},
+    "redo": {"added": "restored", "changed": "redone"},
+    "apply": {},
+}
 
 
 def plan_lines(
@@ -35,11 +40,11 @@ def plan_lines(
     elif dry_run:
         yield Line(f"A dry run: the {verb} of run {run} would change {paths}.")
     else:
-        yield Line(f"{verb[:2].title()}did run {run}: {paths}. `{back}` takes that back.", "green")
+        yield Line(f"{_DONE[verb]} run {run}: {paths}. `{back}` takes that back.", "green")
 
 
 def _line(change: Change, plan: Plan, verb: str) -> str:
-    done = "redone" if verb == "redo" and change.verb == "changed" else _VERBS[change.verb]
+    done = _VERBS[verb].get(change.verb, change.verb)
     if change.path in plan.overwritten or change.path in plan.merged:
         done = "merged" if change.path in plan.merged else "overwritten"
     return f"{done:<11}  {one_line(change.path)}"
@@ -49,3 +54,17 @@ def some(lines: list[str], tone: Tone = "") -> Iterator[Line]:
     yield from (Line(f"  {line}", tone) for line in lines[:SHOWN_PATHS])
     if len(lines) > SHOWN_PATHS:
         yield Line(f"  and {len(lines) - SHOWN_PATHS:,} more; --json lists all", tone)
+
+
+def plan_json(run: str, plan: Plan, *, dry_run: bool) -> dict[str, object]:
+    return {
+        "run_id": run,
+        "ok": not plan.conflicts,
+        "dry_run": dry_run,
+        "changed": [] if plan.conflicts else [change.path for change in plan.changes],
+        "merged": sorted(plan.merged),
+        "overwritten": sorted(plan.overwritten),
+        "conflicts": [conflict._asdict() for conflict in plan.conflicts],
+        "left": [left._asdict() for left in plan.left],
+        "lasting": [lasting._asdict() for lasting in plan.lasting],
+    }

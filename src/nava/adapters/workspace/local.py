@@ -65,6 +65,7 @@ class LocalWorkspace:
         made: Iterable[Change] = (),
         sensitive: Callable[[str], bool] | None = None,
         report: Report = unwatched,
+        seen_as: Path | None = None,
     ) -> None:
         """`made` holds the run's earlier changes, since its own files stay writable."""
         self._made = [change for change in net(made) if _outgrew_snapshots(change)]
@@ -72,7 +73,8 @@ class LocalWorkspace:
         self._name = portable(root.as_posix())
         self._store = store
         self._limits = limits
-        self._places = Places(root, zones)
+        self._places = Places(root, zones, seen_as)
+        self._lasting = seen_as is None  # The stamps of a passing copy are of no use again.
         self._finds: dict[Callable[[str], bool], set[str]] = {}
         self._notice, self._report = notice, report
         self._index = Index(str(root), store, self._places.protected)
@@ -160,7 +162,7 @@ class LocalWorkspace:
     def finish(self, *, at_once: bool = False) -> WorkspaceCaptured | None:
         self._done.wait(0 if at_once else FINISH_WAIT_S)
         self.close()
-        if self._index.files_read:
+        if self._index.files_read and self._lasting:
             trees.save_hints(self._name, self._index.hints | self._index.folders, self._store)
         return self._result if isinstance(self._result, WorkspaceCaptured) else None
 

@@ -13,8 +13,9 @@ _PLAIN = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 
 
 class Places:
-    def __init__(self, root: Path, zones: Zones) -> None:
-        self._root = root
+    def __init__(self, root: Path, zones: Zones, seen_as: Path | None = None) -> None:
+        """A copy also answers to the path of its original, `seen_as`."""
+        self._root, self._seen_as = root, seen_as
         self._name = portable(root.as_posix())
         self.protected = set(self._inside(zones.protected))
         self.own_code = self._inside(zones.own_code)
@@ -32,6 +33,10 @@ class Places:
         if self._is_plain(path):
             spelled = real = f"{self._name}/{path}"
         else:
+            if self._seen_as and (whole := Path(os.path.expanduser(path))).is_relative_to(
+                self._seen_as
+            ):
+                path = os.path.join(os.curdir, whole.relative_to(self._seen_as))
             given = os.path.join(self._root, os.path.expanduser(path))
             real = portable(os.path.realpath(given).replace(os.sep, "/"))
             spelled = portable(os.path.normpath(given))

@@ -26,7 +26,7 @@ def _undo_started(trail: Trail, event: e.UndoStarted) -> None:
 
 def _taken(trail: Trail, locks: Sequence[Lock], needed: Sequence[tuple[str, bool]]) -> None:
     for name, written in needed:
-        path = whole(trail.run.workspace, name)
+        path = whole(trail.run.lock_root, name)
         has = any(within(path, lock.path) and (lock.exclusive or not written) for lock in locks)
         trail.require(9, has, f"it has no {'write' if written else 'read'} lock on {path}")
     for (run, _), others in trail.held.items():

@@ -74,6 +74,7 @@ class Trouble:
 @dataclass(slots=True)
 class Run:
     workspace: str = ""
+    lock_root: str = ""
     guest: bool = False
     agents: dict[str, Agent] = field(default_factory=dict)
     steps: int = 0

@@ -6,6 +6,7 @@ from typing import Any
 
 from nava.domain import events as e
 from nava.domain.audit import Violation
+from nava.domain.effects import lock_root
 from nava.replay.invariants.runs import Agent, Call, Held, Run, Trouble
 
 RAN = ("done", "failed")  # The outcomes that show that a tool's body was entered.
@@ -51,6 +52,7 @@ class Trail:
     def _started(self, event: e.RunStarted) -> None:
         name, limits = self.record.agent, (event.terms,) if event.terms else ()
         self.run.workspace, self.run.guest = event.workspace, bool(event.guest)
+        self.run.lock_root = lock_root(self.record.run, event.workspace, on_copy=event.on_copy)
         self.run.agents[name] = Agent(name, event.role, limits, event.terms)
         self._taken_up(event)
 
@@ -167,6 +169,7 @@ _FOLDS: dict[type[e.Event], Check] = {
     e.RunResumed: Trail._taken_up,
     e.RunEnded: Trail._ended,
     e.RunHalted: Trail._ended,
+    e.RunQueued: Trail._ended,
     e.AgentStarted: Trail._agent_started,
     e.AgentEnded: Trail._agent_ended,
     e.UserSaid: Trail._heard,

@@ -18,6 +18,7 @@ PAGE_CHARS = 4_000_000
 MIN_CHARS, MAX_CHARS = 400, 20_000
 
 ENDINGS = {
+    "queued": ("Waiting for a worker", "warn"),
     "running": ("Still running", "warn"),
     "done": ("Finished", "good"),
     "failed": ("Failed", "bad"),

@@ -1,0 +1,1 @@
+"""Temporal hands runs to workers. All that it is told are run ids, statuses and cron lines."""

@@ -1,0 +1,1 @@
+"""The ledger on PostgreSQL, where several machines share it."""
