@@ -87,7 +87,7 @@ def test_a_process_that_froze_after_its_commit_starts_no_call(team, rig, server,
                 os.kill(os.getpid(), signal.SIGSTOP)
 
     model = rig.script(write("a", "1"))
-    chosen = {"model": model} if kind is e.CallStarted else server.options
+    chosen = {"model": model} if kind is e.CallStarted else server.plays()
     if not (pid := os.fork()):
         try:
             rig.nava(observer=Freezer(), **chosen).run("x")

@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from nava.app import Nava
-from nava.cli.approvals import person
 from nava.cli.progress import at_work
 from nava.cli.tables import Row, print_table
 from nava.cli.terminal import json_option, print_json, say, signals_to, tell, warn
 from nava.domain.ports import Observer
 from nava.domain.words import counted
 from nava.wording.runs import closing_line
+from nava.wording.text import person
 from nava.wording.undo import plan_json, plan_lines
 
 
