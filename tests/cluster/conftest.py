@@ -1,8 +1,9 @@
 import signal
+from contextlib import closing
 
 import pytest
 
-from tests.cluster.machines import Team
+from tests.cluster.machines import Counter, Team
 
 
 @pytest.fixture
@@ -18,3 +19,9 @@ def team(rig, postgres):
 def cluster(team, temporal):
     team.use(temporal.address)
     return team
+
+
+@pytest.fixture
+def world():
+    with closing(Counter()) as counter:
+        yield counter

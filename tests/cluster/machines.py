@@ -6,8 +6,9 @@ import socket
 import subprocess
 import threading
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.rig import Rig, wait_for
+from tests.rig import Rig, shell, wait_for
 
 LEASE_S = 3
 
@@ -98,3 +99,38 @@ class Cable:
                     if cut == "reply":
                         far.recv(1 << 20)
                     return
+
+
+class Counter(ThreadingHTTPServer):
+    """The outside world. It notes each request, and holds back those that start with /hold."""
+
+    daemon_threads, request_queue_size = True, 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Counting)
+        self.host, self.seen, self.go = f"127.0.0.1:{self.server_port}", [], threading.Event()
+        self.settings = {"policy": {"allow": [{"host": self.host}]}}
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def effect(self, path):
+        """A call that changes a file, and something that no undo can reach."""
+        command = f"curl -sf -d x http://{self.host}{path} && echo {path} >> sent"
+        return shell(command, network=[self.host])
+
+    def close(self):
+        self.go.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        pass
+
+
+class _Counting(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.server.seen.append(self.path)
+        if self.path.startswith("/hold"):
+            self.server.go.wait()
+        self.send_response_only(204)
+        self.end_headers()

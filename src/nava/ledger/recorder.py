@@ -64,8 +64,8 @@ class Recorder(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def connect(self) -> Any:
-        """For read models that are kept beside a shared ledger: a connection of their own."""
+    def lend(self, work: Callable[[Any], T]) -> T:
+        """A connection, for read models beside a shared ledger. `work` may be called again."""
         raise LedgerError(f"{self.place} holds no read models.")
 
     @abstractmethod

@@ -3,10 +3,10 @@
 It catches up from its saved position when it is read, so a run never pays for it.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -16,6 +16,7 @@ from nava.domain.events import CallStarted, Record, UndoPlanned
 from nava.domain.reports import Summary
 from nava.ledger.ledger import Ledger
 from nava.ledger.note import Checkpoint
+from nava.ledger.recorder import T
 from nava.projections.run import RunState
 
 VERSION = 2  # Raise it when a table or a fold changes, and the file is built anew.
@@ -49,13 +50,6 @@ class Listings:
     def __init__(self, ledger: Ledger, path: Path) -> None:
         self._ledger = ledger
         self._path = path
-        if ledger.recorder.url:
-            self._engine = sa.create_engine(
-                "postgresql+psycopg://", poolclass=sa.NullPool, creator=ledger.recorder.connect
-            )
-        else:
-            url = sa.URL.create("sqlite", database=str(path))
-            self._engine = sa.create_engine(url, poolclass=sa.NullPool)
 
     def newest_first(self, limit: int | None = None) -> list[Summary]:
         return self._read(sa.select(runs.c.summary).order_by(runs.c.position.desc()).limit(limit))
@@ -76,28 +70,31 @@ class Listings:
 
     def discard(self) -> None:
         if self._ledger.recorder.url:
-            with self._locked() as connection:
-                tables.drop_all(connection)
+            self._in_turn(tables.drop_all)
         with FileLock(self._path.with_suffix(".lock")):
             for path in self._path.parent.glob(f"{self._path.name}*"):
                 path.unlink()
 
     def _read(self, query: "sa.Select[str]") -> list[Summary]:
-        with self._locked() as connection:
+        def read(connection: sa.Connection) -> list[Summary]:
             self._catch_up(connection)
             return [Summary.model_validate_json(row) for row in connection.scalars(query)]
 
-    @contextmanager
-    def _locked(self) -> Iterator[sa.Connection]:
-        recorder = self._ledger.recorder
+        return self._in_turn(read)
+
+    def _in_turn(self, work: Callable[[sa.Connection], T]) -> T:
+        """In one transaction, beside a shared ledger or else in a file."""
+        if self._ledger.recorder.url:
+            return self._ledger.recorder.lend(partial(_on_the_server, work))
+        url = sa.URL.create("sqlite", database=str(self._path))
+        engine = sa.create_engine(url, poolclass=sa.NullPool)
         try:
-            with FileLock(self._path.with_suffix(".lock")), self._engine.begin() as connection:
-                if recorder.url:
-                    connection.exec_driver_sql(_IN_TURN)
-                yield connection
+            with FileLock(self._path.with_suffix(".lock")), engine.begin() as connection:
+                return work(connection)
         except sa.exc.DBAPIError as error:
-            place = f"the list of runs in {recorder.place}" if recorder.url else self._path
-            raise LedgerError(f"Cannot use {place}: {error.orig}. Run `nava rebuild`.") from error
+            raise LedgerError(
+                f"Cannot use {self._path}: {error.orig}. Run `nava rebuild`."
+            ) from error
 
     def _catch_up(self, connection: sa.Connection) -> None:
         head, _ = self._ledger.head()
@@ -119,6 +116,19 @@ class Listings:
                 connection.execute(runs.insert(), _row(self._ledger.records(run)))
         connection.execute(progress.delete())
         connection.execute(progress.insert(), {"version": VERSION, **head._asdict()})
+
+
+def _on_the_server(work: Callable[[sa.Connection], T], lent: Any) -> T:
+    lent.autocommit = False
+    engine = sa.create_engine(
+        "postgresql+psycopg://", poolclass=sa.StaticPool, creator=lambda: lent
+    )
+    try:
+        with engine.begin() as connection:
+            connection.exec_driver_sql(_IN_TURN)
+            return work(connection)
+    except sa.exc.DBAPIError as error:
+        raise error.orig or error from None  # The lender knows which of these pass.
 
 
 def _row(records: Iterator[Record]) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The recorder. Each process has one for a ledger, with four connections at most."""
+"""The recorder. Each process has one for a ledger, and four connections for all of its runs."""
 
 import os
 import threading
@@ -111,10 +111,9 @@ class PostgresRecorder(Recorder):
         for line in self._lines:
             line.close()
 
-    def connect(self) -> Connection:
-        connection = self.server.connect()
-        connection.autocommit = False
-        return connection
+    def lend(self, work: Callable[[Connection], T]) -> T:
+        with closing(Line(self.server)) as line:
+            return line.run(work)
 
     def format(self) -> int:
         known = "format" in self.tables()
