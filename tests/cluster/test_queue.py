@@ -101,7 +101,7 @@ def test_a_run_waits_with_no_worker_and_an_answer_wakes_it(cluster, rig):
     assert cluster.is_sound()
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=str)
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=lambda blow: blow.name)
 def test_another_worker_goes_on_and_repeats_nothing(cluster, rig, world, blow):
     paths = ["/1", "/hold", "/3", "/4"]
     settings = world.settings | {"budget": {"max_steps": 3}}
@@ -110,6 +110,9 @@ def test_another_worker_goes_on_and_repeats_nothing(cluster, rig, world, blow):
     wait_for(lambda: "/hold" in world.seen, 60)
     first.send_signal(blow)
     cluster.worker(cluster.machine("two"))
+    if blow != signal.SIGTERM:  # Nobody knows whether /hold was sent, so the next one asks.
+        cluster.until(run, "waiting")
+        rig.cli("approve", rig.json("approvals")[0]["id"])
     state = cluster.until(run, "stopped")
     assert "max_steps" in state.reason  # One budget, on both machines.
     assert outcomes(state)[:3] == [

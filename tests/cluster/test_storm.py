@@ -82,5 +82,5 @@ def test_every_run_ends_or_waits_and_no_effect_is_repeated(cluster, rig, postgre
         for number, step in enumerate(sending):
             arrived = f"/{n}/{number}" in world.seen
             assert arrived if step.outcome == "done" else step.started or not arrived
-        assert len(sending) == (EFFECTS if state.status == "done" else 2)
+        assert len(sending) == EFFECTS or state.id in unanswered
     assert cluster.is_sound()
