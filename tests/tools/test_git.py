@@ -4,7 +4,7 @@ from textwrap import wrap
 
 import pytest
 
-from tests.rig import call, no, outcomes, outputs, sandboxed, with_git, write
+from tests.rig import call, no, outcomes, outputs, sandboxed, shell, with_git, write, yes
 
 pytestmark = [sandboxed, with_git]
 
@@ -143,5 +143,63 @@ def test_a_hunk_that_begins_inside_a_private_key_does_not_show_it(rig):
     key = "\n".join(["-----BEGIN RSA PRIVATE KEY-----", *body, "-----END RSA PRIVATE KEY-----"])
     rig.repository({"k.py": f'KEY = """\n{key}\n"""\nsize = 1\n'})
     rig.put({"k.py": rig.text("k.py").replace("size = 1", "size = 2").replace(body[6], body[0])})
-    diff = rig.output(git("diff"))
-    assert "-size = 1\n+size = 2" in diff and not any(line in diff for line in body)
+    commands = (
+        "git diff",
+        "git diff -U0",
+        "tail -n 8 k.py",
+        "grep -rn -B4 END .",
+        "cat -n k.py | tail",
+    )
+    shown = outputs(rig.run(git("diff"), *map(shell, (*commands, "git blame -L 4,9 k.py"))))
+    assert "-size = 1\n+size = 2" in shown[0] and "-size = 1\n+size = 2" in shown[1]
+    assert all("NAVA_MASKED" in each for each in shown)
+    assert [line for line in body if line in "".join(shown)] == []
+
+
+def test_no_command_gets_a_closed_file_out_of_the_history(rig):
+    rig.repository({"shut/a": "private one\n", "shut/gone": "private two\n", "a": "open\n"})
+    rig.sh("git rm -q shut/gone && git commit -qm second && git gc -q")
+    blob, other = rig.sh("git rev-parse HEAD:shut/a HEAD:a").split()
+    patches = ["git log -p", "git show HEAD~1", "git diff HEAD~1", f"git diff {blob} {other}"]
+    bare = [
+        "git show HEAD:shut/a",
+        f"git show {blob}",
+        "git log -p | grep priv",
+        "git log -p --no-prefix",
+        "git log -p > all; git status",
+        "git clone -q . /tmp/c; cat /tmp/c/shut/a",
+    ]
+    work = "echo more >> a", "git add -A && git commit -qm 'a -> b' && git status -s && git show"
+    state = rig.run(
+        *map(shell, (*patches, *bare, *work)),
+        shell("git grep -h one HEAD", paths=[".git"]),
+        settings={"policy": {"deny": [{"read": "shut/**"}]}},
+        approver=yes,
+    )
+    *shown, approved = outputs(state)
+    assert "private" not in "".join(shown) + rig.text("all")
+    assert "+open" in shown[0] and all("[Not shown" in each for each in shown[:4])
+    assert all("only plain git commands" in each for each in shown[4:9])
+    assert "+more" in shown[-1] and rig.sh("git show HEAD:shut/a") == "private one\n"
+    assert "private one" in approved and [s.number for s in state.steps if s.approved] == [13]
+
+
+def test_a_history_is_closed_only_once_it_holds_a_closed_file(rig):
+    rig.repository({"a": "open\n"})
+    rig.put({"shut/a": "private\n"})
+    show = shell("git show HEAD:a HEAD:shut/a | cat; git show HEAD:a | cat")
+    state = rig.run(
+        show,
+        lambda: rig.sh("git add shut && git commit -qm second"),
+        show,
+        settings={"policy": {"deny": [{"read": "shut/**"}]}},
+    )
+    before, after = outputs(state)
+    assert "open\n" in f"{before}\n" and "only plain git" in after and "private" not in after
+
+
+def test_an_old_version_of_a_secret_file_is_masked_for_commands(rig):
+    rig.repository({".env": "DB_PASSWORD=made-up-7Qx91LmZ\n"})
+    rig.sh("git rm -q .env && git commit -qm second")
+    log, show = outputs(rig.run(shell("git log -p; echo after"), shell("git show HEAD~1:.env")))
+    assert "7Qx91" not in log + show and log.endswith("after") and "DB_PASSWORD=NAVA_MASKED" in show

@@ -31,6 +31,10 @@ def is_control(path: str, lookup: Lookup) -> bool:
     )
 
 
+def is_repository(path: str) -> bool:
+    return f"/{path}".endswith(("/.git", "/.git/"))
+
+
 def repository_of(path: str) -> str | None:
     """The .git folder that is this path or holds it."""
     head, found, _ = f"/{path}/".partition("/.git/")

@@ -146,6 +146,9 @@ class Workspace(Protocol):
         The answer is kept up to date, so asking again with the same function is cheap.
         """
 
+    def histories(self, matches: Callable[[str], bool]) -> list[str]:
+        """The git folders that hold a version of a path that matches."""
+
     def unrestorable(self) -> Sequence[str]:
         """The paths at or below which a change could not be undone."""
 

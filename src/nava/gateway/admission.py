@@ -25,7 +25,13 @@ from nava.domain.tool import Output, Service, Span, T, Tool
 from nava.domain.web import Page, Request
 from nava.gateway import between, jobs, upstream
 from nava.gateway.case import known_host
-from nava.gateway.confinement import Grants, confine, label_in_reach
+from nava.gateway.confinement import (
+    CLOSED_HISTORY,
+    Grants,
+    closed_histories,
+    confine,
+    label_in_reach,
+)
 from nava.gateway.kernel import Kernel
 from nava.gateway.remembering import Memory
 from nava.projections.step import Step
@@ -212,7 +218,12 @@ class Admission:
     def run_command(self, command: str, timeout_s: float) -> CommandResult:
         with self.kernel.back():
             running = self.kernel.sandbox.start(command, self.confinement)
-        return self._to_its_end(running, timeout_s)
+        result = self._to_its_end(running, timeout_s)
+        if "git repository" in result.output[-4000:]:
+            with self.kernel.back():
+                if closed_histories(self.kernel, self.effects, self.grants):
+                    return result._replace(output=result.output + CLOSED_HISTORY)
+        return result
 
     def start_job(self, command: str) -> int:
         start = self.kernel.sandbox.start

@@ -14,6 +14,12 @@ from nava.gateway.case import spellings
 if TYPE_CHECKING:
     from nava.gateway.kernel import Kernel
 
+CLOSED_HISTORY = (
+    "[The repository holds files that are closed to you, so only plain git commands see it: "
+    "status, add, commit, switch, stash, diff, log and the like, with no other program beside "
+    'them. For more, name ".git" in `paths`.]'
+)
+
 
 class Grants:
     """What a person agreed to by approving a call's paths."""
@@ -63,7 +69,8 @@ def confine(
     for rule, test in rules.path_labels:
         hosts = (*effects.hosts, *kernel.state.job_hosts())
         if any(rank(rule.level) > rank(rules.clearance_of(host)) for host in hosts):
-            hidden += _found(kernel, test)
+            hidden += _found(kernel, test) + workspace.histories(test)
+    hidden += closed_histories(kernel, effects, grants)
     unmasked = {place.path for place in places.values() if place.holds_secrets}
     stand_ins = {}
     for path in _found(kernel, names_secret_file):
@@ -74,6 +81,17 @@ def confine(
         elif (masked := kernel.stand_in(path)) is not None:
             stand_ins[path] = masked
     return Confinement(hidden, read_only, grants.paths, stand_ins, effects.hosts)
+
+
+def closed_histories(kernel: "Kernel", effects: Effects, grants: Grants) -> list[str]:
+    """Git folders with a closed file in them, unless the command's output can be screened."""
+    rules = kernel.agent.rules
+    if not rules.restricts("read") or not (found := kernel.workspace.histories(rules.closed)):
+        return []
+    from nava.domain.shell.history import names_what_it_shows
+
+    screened = not effects.server and names_what_it_shows(effects.command)
+    return [] if screened else [folder for folder in found if not grants.guarded(folder)]
 
 
 def label_in_reach(kernel: "Kernel", confinement: Confinement) -> Label:

@@ -5,6 +5,7 @@ from typing import cast
 
 from nava.domain import events as e
 from nava.domain.errors import ToolError
+from nava.domain.git import is_repository
 from nava.domain.sandbox import Command, CommandResult, Confinement, Container
 from nava.gateway.confinement import Grants
 from nava.gateway.kernel import Job, Kernel
@@ -23,17 +24,13 @@ def start(
     if len(kernel.jobs) >= MAX_JOBS:
         raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. Stop one first.")
     # With these closed to the job, a change in one is surely the user's, and is never taken back.
-    repositories = kernel.workspace.find(_is_repository)
+    repositories = kernel.workspace.find(is_repository)
     stricter = confinement._replace(read_only=[*confinement.read_only, *repositories])
     sandbox = kernel.containers if step.effects.container else kernel.sandbox
     enforced = sandbox.name and not sandbox.lacks(stricter)
     closed = stricter.closed if enforced else set()
     kernel.jobs[step.number] = Job(begin(stricter), closed, grants)
     kernel.journal.stage(e.JobStarted(step=step.number))
-
-
-def _is_repository(path: str) -> bool:
-    return f"/{path}".endswith(("/.git", "/.git/"))
 
 
 def container(kernel: Kernel, step: int, needed: Confinement) -> Container:

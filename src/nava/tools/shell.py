@@ -11,7 +11,9 @@ from nava.domain import hosts
 from nava.domain.effects import Effects
 from nava.domain.errors import ToolError
 from nava.domain.sandbox import CommandResult
+from nava.domain.secrets import is_secret_file
 from nava.domain.tool import Output, SecretName, SystemText, Tool, ToolContext
+from nava.tools.patches import shown
 
 MAX_COMMAND_BYTES = 100_000
 FIRST_OUTPUT_S = 0.5  # Long enough to show a job that fails at once.
@@ -23,6 +25,7 @@ _HIT_A_WALL = re.compile(
     r"|not a git repository|unsupported file type|Failed to connect"
 )
 _MISSING_PATH = re.compile(r"(?<![\w.])(/[^\s:'\"]+)[^\n]*No such file|No such file[^\n/]*(/\S+)")
+_OLD_VERSION = re.compile(r"(?<=[\w^~}\s]):([\w./-]+)")  # As in `git show HEAD~1:.env`.
 _ABOUT_THE_SANDBOX = (
     "[The sandbox may be the cause. It has no network and none of the host's sockets. It shows "
     "only the workspace, the system and toolchains, and secret files only as masked copies. It can "
@@ -91,6 +94,9 @@ class Shell(Tool):
             job = context.start_job(self.command)
             return _about_job(job, context.await_job(job, FIRST_OUTPUT_S), context)
         output = report(context.run_command(self.command, self.timeout_s), self.timeout_s, context)
+        for name in filter(is_secret_file, _OLD_VERSION.findall(self.command)):
+            masked = context.masked(output.text.encode(errors="replace"), name)[0]
+            output = output._replace(text=masked.decode())
         return output._replace(waited="sleep " in self.command)
 
 
@@ -158,7 +164,7 @@ def _about_job(job: int, result: CommandResult, context: ToolContext) -> Output:
 
 
 def _text(result: CommandResult, ending: str, context: ToolContext) -> str:
-    lines = [_ESCAPE_SEQUENCE.sub("", result.output).rstrip("\n"), ending]
+    lines = [shown(_ESCAPE_SEQUENCE.sub("", result.output), context).rstrip("\n"), ending]
     if _blocked(result, str(context.root)):
         lines.append(_ABOUT_THE_SANDBOX)
     return "\n".join(filter(None, lines)) or "[No output]"

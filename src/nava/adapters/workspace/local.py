@@ -6,6 +6,7 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ from nava.domain.secrets import is_secret_file
 from nava.domain.settings import Snapshots
 
 if TYPE_CHECKING:
+    from nava.adapters.workspace.histories import Histories
     from nava.adapters.workspace.watcher import Watcher
 
 MB = 1024 * 1024
@@ -226,6 +228,16 @@ class LocalWorkspace:
         if matches not in self._finds:
             self._finds[matches] = self._index.topmost(matches)
         return sorted(self._finds[matches])
+
+    def histories(self, matches: Callable[[str], bool]) -> list[str]:
+        found = (self._histories.holding(each, matches) for each in self.find(git.is_repository))
+        return list(filter(None, found))
+
+    @cached_property
+    def _histories(self) -> "Histories":
+        from nava.adapters.workspace.histories import Histories
+
+        return Histories(self.root)
 
     def _update_finds(self, changes: Sequence[Change]) -> None:
         for matches, found in self._finds.items():

@@ -11,6 +11,7 @@ from nava.domain.files import content_name
 from nava.domain.secrets.file_names import is_secret_file
 from nava.domain.secrets.file_values import secret_values, url_passwords
 from nava.domain.secrets.judging import is_distinctive, is_placeholder, is_secret, looks_random
+from nava.domain.secrets.key_lines import stray_key_lines
 from nava.domain.secrets.known import Known
 from nava.domain.secrets.masks import Masked, has_mask, mask_of, masks_in
 from nava.domain.secrets.personal import personal_data
@@ -114,7 +115,7 @@ class Masker:
             self._remember(text, shapes)
         for seen in self._seen:
             spans += seen.find(text, data)
-        spans += shapes
+        spans += [*shapes, *stray_key_lines(text, data)]
         for kind in self._filters:
             spans += personal_data(kind, text)
         for name, pattern in self._patterns.items():

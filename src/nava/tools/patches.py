@@ -1,4 +1,4 @@
-"""Git's output as a model is shown it.
+"""Patches in a command's output, as a model is shown them.
 
 The sandbox hides and masks files, but git's objects still hold their earlier versions.
 """
@@ -16,29 +16,34 @@ MAX_CHARS = 1_000_000  # The sandbox keeps this much whole, so no hunk has lost 
 _PART = re.compile(r"(?m)^(?=diff --|commit [0-9a-f]{40})")
 _NAME = re.compile(r"(?m)^(?:---|\+\+\+) (\"?)[ab]/(.*?)\1\t?$")
 _ESCAPED_BYTES = re.compile(r"(?<!\\)(?:\\[23][0-7]{2})+")
-# A hunk may show a key's lines, even in its heading, but not the BEGIN by which masks know them.
-_KEY_LINE = re.compile(
-    r"""(?mx)
-    ^(?P<start>@@+[^@\n]*@@+\ | [ +-][ \t"']*)
-    (?: (?=\S*[a-z])(?=\S*[A-Z])(?=\S*\d)[A-Za-z0-9+/]{60,76}={0,2}(?=(?:\\n)?[ "',+\r]*$)
-      | [A-Za-z0-9+/=]{1,76}(?=(?:\\n)?[ "',+\r]*\n[ +-][ \t"']*-----END\ [A-Z ]*PRIVATE)
-    )"""
-)
+_HUNKS = re.compile(r"\A.*(?:\n(?:[ +\\@-].*|(?=\n)))*+\n?")
+_OBJECT = re.compile(r"[0-9a-fA-F]{4,64}(\^\{.*)?")
 
 
 def shown(output: str, context: ToolContext) -> str:
+    if "diff --" not in output:
+        return output
     parts = _PART.split(output[:MAX_CHARS])
     cut = f"\n[Only the first {MAX_CHARS} characters. Name some paths.]" * (len(output) > MAX_CHARS)
     return "".join(_screened(part, context) for part in parts) + cut
 
 
+def with_plain_names(output: str) -> str:
+    parts = (part.partition("\n@@") for part in _PART.split(output))
+    return "".join(
+        _ESCAPED_BYTES.sub(lambda found: _unescaped(found[0]), head) + first_hunk + hunks
+        for head, first_hunk, hunks in parts
+    )
+
+
 def _screened(part: str, context: ToolContext) -> str:
-    head, first_hunk, hunks = part.partition("\n@@")
+    head, _, hunks = part.partition("\n@@")
     names = [_unescaped(name) if quote else name for quote, name in _NAME.findall(head)]
-    head = _ESCAPED_BYTES.sub(lambda found: _unescaped(found[0]), head)
-    if any(is_secret_file(name) or not context.may_read(name) for name in names):
-        return head.partition("\n")[0] + "\n[Not shown: it holds secrets, or is closed to you.]\n"
-    return head + _KEY_LINE.sub(r"\g<start>[Base64, which may be a key]", first_hunk + hunks)
+    nameless = len(set(names)) > 1 and any(map(_OBJECT.fullmatch, names))  # Compared by its id.
+    if nameless or any(is_secret_file(name) or not context.may_read(name) for name in names):
+        note = "\n[Not shown: it holds secrets, or is closed to you.]\n"
+        return head.partition("\n")[0] + note + _HUNKS.sub("", hunks)
+    return part
 
 
 def _unescaped(name: str) -> str:
