@@ -179,6 +179,8 @@ class RunStarted(Event, name="run.started"):
     briefing: str = ""  # The shelf with what it was told from memory.
     masks: str = ""  # How to know its secrets again, and the user's patterns. It is encrypted.
     on_copy: bool = False  # Workers run it, each on its own copy of the workspace.
+    config: str = ""  # The file and the profile that were chosen, to be read again on resume.
+    profile: str | None = None
     # A fork has its own copy of what it inherits.
     forked_from: Lineage | None = None
     conversation: tuple[Message, ...] = ()
@@ -302,6 +304,7 @@ class ContextTruncated(Event, name="context.truncated"):
     """The server's own figures show that it did not read all of the prompt."""
 
     warning: str
+    read_tokens: int = 0
 
 
 class MessagePublished(Event, name="bus.published"):
