@@ -21,8 +21,6 @@ _OBJECT = re.compile(r"[0-9a-fA-F]{4,64}(\^\{.*)?")
 
 
 def shown(output: str, context: ToolContext) -> str:
-    if "diff --" not in output:
-        return output
     parts = _PART.split(output[:MAX_CHARS])
     cut = f"\n[Only the first {MAX_CHARS} characters. Name some paths.]" * (len(output) > MAX_CHARS)
     return "".join(_screened(part, context) for part in parts) + cut

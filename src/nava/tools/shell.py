@@ -13,7 +13,6 @@ from nava.domain.errors import ToolError
 from nava.domain.sandbox import CommandResult
 from nava.domain.secrets import is_secret_file
 from nava.domain.tool import Output, SecretName, SystemText, Tool, ToolContext
-from nava.tools.patches import shown
 
 MAX_COMMAND_BYTES = 100_000
 FIRST_OUTPUT_S = 0.5  # Long enough to show a job that fails at once.
@@ -164,7 +163,11 @@ def _about_job(job: int, result: CommandResult, context: ToolContext) -> Output:
 
 
 def _text(result: CommandResult, ending: str, context: ToolContext) -> str:
-    lines = [shown(_ESCAPE_SEQUENCE.sub("", result.output), context).rstrip("\n"), ending]
+    if "diff --" in (output := _ESCAPE_SEQUENCE.sub("", result.output)):
+        from nava.tools.patches import shown
+
+        output = shown(output, context)
+    lines = [output.rstrip("\n"), ending]
     if _blocked(result, str(context.root)):
         lines.append(_ABOUT_THE_SANDBOX)
     return "\n".join(filter(None, lines)) or "[No output]"

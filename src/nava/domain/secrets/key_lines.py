@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nava.domain.secrets.judging import looks_random
+from nava.domain.secrets.shapes import LONG_BASE64
 from nava.domain.secrets.spans import Span, blanked, compiled
 
 _LINE = r"""(?x)
@@ -19,17 +20,13 @@ _HEADING = r"\n@@+[^@\n]*+@@+ ([A-Za-z0-9+/]++=*)(?=\r?\n)"
 _WIDTHS = (64, 70)  # PEM's and OpenSSH's. The program `base64` writes 76.
 _WIDTHS_IN_A_PATCH = range(60, 77)
 _MAX_LINE_CHARS = 500
-_BASE64 = bytes(ord("w" if chr(c).isalnum() or chr(c) in "+/" else " ") for c in range(256))
 
 
-def stray_key_lines(text: str, data: bytes) -> Iterator[Span]:
-    """`data` is the text with one byte for each character."""
-    words, long, end = data.translate(_BASE64), b"w" * _WIDTHS_IN_A_PATCH.start, 0
-    if not ((patch := "\n@@" in text) or long in words or "PRIVATE KEY" in text):
-        return
-    widths, lasts = _WIDTHS_IN_A_PATCH if patch else _WIDTHS, []
+def stray_key_lines(text: str, words: bytes) -> Iterator[Span]:
+    """`words` is the text, translated by BASE64."""
+    widths, lasts, end = _WIDTHS_IN_A_PATCH if "\n@@" in text else _WIDTHS, [], 0
     text = blanked(text, ((*each.span(), "") for each in compiled(_PUBLIC).finditer(text)))
-    while (start := words.find(long, end)) >= 0:
+    while (start := words.find(LONG_BASE64, end)) >= 0:
         end = text.find("\n", start) % (len(text) + 1)
         line = _line_up_to(text, end)
         if line and len(line[1]) in widths and _of_both_cases(line[1]) and looks_random(line[1]):

@@ -11,11 +11,10 @@ from nava.domain.files import content_name
 from nava.domain.secrets.file_names import is_secret_file
 from nava.domain.secrets.file_values import secret_values, url_passwords
 from nava.domain.secrets.judging import is_distinctive, is_placeholder, is_secret, looks_random
-from nava.domain.secrets.key_lines import stray_key_lines
 from nava.domain.secrets.known import Known
 from nava.domain.secrets.masks import Masked, has_mask, mask_of, masks_in
 from nava.domain.secrets.personal import personal_data
-from nava.domain.secrets.shapes import key_shapes
+from nava.domain.secrets.shapes import BASE64, LONG_BASE64, key_shapes
 from nava.domain.secrets.spans import BLANK, Span, blanked, by_line, compiled, merged, replaced
 
 MIN_SECRET_CHARS = 4
@@ -115,7 +114,12 @@ class Masker:
             self._remember(text, shapes)
         for seen in self._seen:
             spans += seen.find(text, data)
-        spans += [*shapes, *stray_key_lines(text, data)]
+        spans += shapes
+        words = data.translate(BASE64)
+        if LONG_BASE64 in words or "\n@@" in text or "PRIVATE KEY" in text:
+            from nava.domain.secrets.key_lines import stray_key_lines
+
+            spans += stray_key_lines(text, words)
         for kind in self._filters:
             spans += personal_data(kind, text)
         for name, pattern in self._patterns.items():

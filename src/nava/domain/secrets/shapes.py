@@ -34,6 +34,8 @@ _ANY_PREFIX = "|".join(prefix for _, prefix, _ in _KEYS)
 _STARTS_WORD = r"(?<![^\W_])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d\[][mK])"
 _LONG_WORD = b"w" * 20  # Every key above holds one.
 _WORDS = bytes(ord("w" if chr(code).isalnum() or chr(code) in "_-" else " ") for code in range(256))
+BASE64 = bytes(ord("w" if chr(code).isalnum() or chr(code) in "+/" else " ") for code in range(256))
+LONG_BASE64 = b"w" * 60
 
 _URL_PASSWORD = r"""://[^\s/:"'<>\0]{0,128}+:(?!\d+[?#,])([^\s/"<>\0]{1,256})@(?=[\w\[$-])"""
 _ASSIGNED = r"""[\\"'\]]{0,3}[ \t]{0,20}[:=,][ \t]{0,20}[\\"']{0,2}"""

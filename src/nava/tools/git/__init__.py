@@ -7,7 +7,6 @@ from pydantic import AfterValidator, Field
 
 from nava.domain.sandbox import CommandResult
 from nava.domain.tool import Output, SystemText, ToolContext
-from nava.tools.patches import with_plain_names
 from nava.tools.shell import OneCommand, command_line
 
 # Whatever the repository's settings say, a patch must name its files in the same way.
@@ -39,6 +38,8 @@ class _Git(OneCommand):
     suite = "git"
 
     def report(self, result: CommandResult, context: ToolContext) -> Output:
+        from nava.tools.patches import with_plain_names
+
         if result.exit_code and "not a git repository" in result.output[:200].lower():
             return Output(_NO_REPOSITORY, failed=True)
         return super().report(result._replace(output=with_plain_names(result.output)), context)
