@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from nava.adapters.mcp.foreign import translated
 from nava.domain.errors import UsageError
 
 KEY = "made-up-7Qx91LmZ4vTb83Rw"
@@ -94,3 +95,10 @@ def test_a_server_of_the_users_is_not_mixed_with_one_of_the_same_or_a_like_name(
         with pytest.raises(UsageError, match="would have the same names"):
             nava.inspect_mcp("Git")
     assert servers(rig)["git"].package.startswith("pypi:mcp-server-git")
+
+
+@pytest.mark.parametrize("given", [KEY, "${B_TOKEN}"])
+def test_a_server_with_a_secret_among_its_arguments_is_not_imported(given):
+    found = translated({"db": {"command": "db", "args": ["--token", given]}})
+    assert (found.servers, found.secrets) == ({}, {})
+    assert "`ps` would show" in found.problems["db"] and KEY not in found.problems["db"]

@@ -98,6 +98,8 @@ def test_every_tool_gets_a_name_of_its_own_that_vendors_take(tools):
     [
         {"command": "x", "env": {"API_KEY": "made-up-7Qx91LmZ4vTb83Rw"}},
         {"command": "x", "args": ["--token", "made-up-7Qx91LmZ4vTb83Rw"]},
+        {"command": "x", "args": ["--token=${TOKEN}"]},  # `ps` would show it.
+        {"command": "x", "args": ["${TOKEN}"]},
         {"command": "x", "args": ["postgresql://me:made-up-7Qx91LmZ4vTb83Rw@db/x"]},
         {"url": "https://x.test", "headers": {"Authorization": "Bearer made-up-7Qx91LmZ4vTb83Rw"}},
         {"url": "https://x.test/mcp?api_key=made-up-7Qx91LmZ4vTb83Rw"},

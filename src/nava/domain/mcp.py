@@ -67,6 +67,12 @@ class Launch(Value):
     def _is_usable(self) -> Self:
         if self.url and self.hosts:  # Reading its host refuses an address that has none.
             check_safe(self.url, "".join(self.secrets))
+        arguments = list(self._arguments())
+        if any(re.search(REFERENCE, value) or holds_secret(at, value) for at, value in arguments):
+            raise ValueError(
+                "args holds a secret, which `ps` would show to all on the machine. Store it with "
+                "`nava secret set NAME`, and pass it in env, as VARIABLE: ${NAME}"
+            )
         for where, value in self._values():
             if holds_secret(where, value):  # Settings are recorded with each run.
                 raise ValueError(
@@ -78,6 +84,8 @@ class Launch(Value):
     def _values(self) -> Iterator[tuple[str, str]]:
         yield from (("url", self.url), *self.env.items(), *self.headers.items())
         yield from parse_qsl(self.url.partition("?")[2])
+
+    def _arguments(self) -> Iterator[tuple[str, str]]:
         for before, argument in zip(("", *self.args), self.args, strict=False):
             flag, _, value = argument.partition("=")
             if flag.startswith("--") and value:

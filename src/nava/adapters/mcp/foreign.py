@@ -73,7 +73,8 @@ def translated(entries: dict[str, Any]) -> Found:
         except ValidationError as error:
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"][1:]))
-            found.problems[given] = f"{where}: {fault['msg'].removeprefix('Value error, ')}"
+            why = fault["msg"].removeprefix("Value error, ")
+            found.problems[given] = f"{where}: {why}" if where else why
         except (ValueError, TypeError, AttributeError) as error:
             found.problems[given] = str(error)
         else:
@@ -95,8 +96,7 @@ class _Entry(NamedTuple):
             headers["Authorization"] = f"Bearer ${{{variable}}}"
         if not isinstance(args := entry.get("args") or [], list):
             raise ValueError("args: expected a list")
-        pairs = zip(("", *map(str, args)), map(str, args), strict=False)
-        words = [self._argument(before, word) for before, word in pairs]
+        words = [self._expanded(str(word)) for word in args]
         keys = {
             **_launcher(self._expanded(entry.get("command", "")), words),
             "env": {k: self._value(k, v) for k, v in (entry.get("env") or {}).items()},
@@ -109,12 +109,6 @@ class _Entry(NamedTuple):
     def _in_query(self, found: re.Match[str]) -> str:
         key, value = found[1], unquote(found[2])
         return f"{key}={self._value(key, value)}" if holds_secret(key, value) else found[0]
-
-    def _argument(self, before: str, word: str) -> str:
-        flag, equals, value = word.partition("=")
-        if flag.startswith("--") and equals:
-            return f"{flag}={self._value(flag, value)}"
-        return self._value(before if before.startswith("--") else "argument", word)
 
     def _value(self, key: str, value: object) -> str:
         """With a secret that is written out replaced by a name in the vault."""

@@ -58,7 +58,7 @@ class Local:
         for name in ("in", "out"):
             os.mkfifo(f"{folder}/{name}", 0o600)
             self._pipes.append(open(f"{folder}/{name}", "r+b", 0))  # noqa: SIM115  # Never waits.
-        words = " ".join(map(_quoted, map(os.path.expanduser, (program, *server.args))))
+        words = shlex.join(map(os.path.expanduser, (program, *server.args)))
         # `python -m` looks in the workspace first, where an agent could put a module of that name.
         guarded = (server.secrets or server.hosts) and {"-m", "-c"} & set(server.args)
         env = {"PYTHONSAFEPATH": "1"} | server.env if guarded else server.env
