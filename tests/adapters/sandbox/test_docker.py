@@ -254,15 +254,34 @@ from nava.adapters.sandbox.docker import Confinement, Docker, Interrupt, Sandbox
 here, settings = pathlib.Path.cwd(), SandboxSettings(docker={{"image": "{IMAGE}"}})
 sandbox = Docker(View(here, here), [], settings, Interrupt(), "{dock.home}/1")
 sandbox.start("sleep {dock.nap}", Confinement(), serving=True)
+held = sandbox.start("touch up; exec sleep {dock.nap}", Confinement())
+while not (here / "up").exists():
+    held.wait(0.01)
+held.wait(0.2)
+held.hold(still=True)
 sandbox.create("{IMAGE}", Confinement()).execute("sleep {dock.nap}").wait(60)
 """
     env = os.environ | {"TMPDIR": str(rig.user_home)}
     with subprocess.Popen([sys.executable, "-c", program], cwd=rig.workspace, env=env) as nava:
         try:
-            wait_for(lambda: dock.sleepers() == 2)
+            wait_for(lambda: dock.sleepers() == 3)
         finally:
             nava.kill()
     wait_for(lambda: not dock.sleepers() and not dock.containers())
+
+
+def test_a_command_that_is_held_does_nothing_until_it_is_let_go(dock, rig):
+    command = dock.sandbox().start("while :; do echo >> ticks; usleep 2000; done", OPEN)
+    wait_for(lambda: rig.exists("ticks"))
+    command.hold(still=True)
+    command.wait(0.05)
+    ticks = rig.text("ticks")
+    assert command.wait(0.2) == "timed_out" and rig.text("ticks") == ticks
+    command.hold(still=False)
+    wait_for(lambda: rig.text("ticks") != ticks)
+    command.hold(still=True)
+    command.stop()
+    assert not dock.containers()
 
 
 def test_purge_removes_only_the_dead_of_its_own_home(dock):

@@ -30,10 +30,11 @@ KILLED = 137
 
 # These use only what any `sh` has built in, so they work in any image, and at the limit of pids.
 # The first process reaps orphans only while it is in `wait`, so a child does the reading.
+# Each line names a signal for all the others. The engine's own pause would stop the reader too.
 IDLE = f"""
 if cd {PINS} 2>/dev/null; then echo "The engine does not enforce file modes."; exit; fi
 exec 3<&0
-(trap '' HUP TERM; read -r _ <&3) &
+(trap '' HUP TERM; while read -r signal <&3; do kill "-$signal" -1 2>/dev/null; echo; done) &
 echo ready
 wait $!
 """
@@ -79,7 +80,7 @@ class _Attached:
 
     def __init__(self, interrupt: Interrupt) -> None:
         self._interrupt = interrupt
-        self._exited = threading.Event()
+        self._exited, self._heard = threading.Event(), threading.Event()
         self._was_cut = False
         self._lock = threading.Lock()
         self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
@@ -127,6 +128,7 @@ class _Attached:
             extra = max(0, len(self._tail) - KEPT_BYTES)
             del self._tail[:extra]
             self._dropped += extra
+        self._heard.set()
 
 
 class DockerContainer(_Attached):
@@ -167,8 +169,10 @@ class DockerContainer(_Attached):
 
     def hold(self, *, still: bool) -> None:
         if still != self._still and not (self.ending or self.exited()):
-            with explained("Cannot pause a container, or let it go on"):
-                (self.api.pause if still else self.api.unpause)(self.identity)
+            self._heard.clear()
+            with suppress(OSError):
+                self._link.send(b"STOP\n" if still else b"CONT\n")
+                self._heard.wait(SWEEP_S)
             self._still = still
 
     def execute(self, command: str, *, last: bool = False) -> Command:
