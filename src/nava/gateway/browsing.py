@@ -42,7 +42,8 @@ def browse(call: "Admission") -> Iterator[Browser]:
 def _gate(call: "Admission") -> Gate:
     kernel, state, rules = call.kernel, call.kernel.state, call.kernel.agent.rules
     with kernel.back():
-        steps = _on_this_page([step for step in kernel.agent.steps if step.started])
+        started = [step for step in kernel.agent.steps if step.started]
+        steps = _on_this_page(started)
         label = kernel.agent.label.joined(of_places(kernel.agent, call.facts))
         level, level_here = label.level, label.joined(_of_jobs(state)).level
         serving = kernel.serving and all(
@@ -58,6 +59,10 @@ def _gate(call: "Admission") -> Gate:
         if host not in step.decided.facts.served
     }
     asked = {host for step in steps if step.approved for host in step.effects.hosts}
+    # A site can store what it was given, so this holds for its later pages too.
+    given = (s.effects for s in started if s.effects.browser)
+    told = {effects.hosts[0] for effects in given if effects.typed or effects.reads}
+    holds_input = any(_of_the_site(a, b) or _of_the_site(b, a) for a in declared for b in told)
 
     def ruled(kind: str, host: str) -> str:
         found = (r for r in getattr(rules.settings.policy, kind) if hosts.covered(host, [r.host]))
@@ -81,8 +86,10 @@ def _gate(call: "Admission") -> Gate:
             why = "it is on this machine or its private network, and the user did not name it"
         elif from_here:  # The agent may have written the page, which could then send anything.
             why = "a page from this machine reaches only the hosts that the user has named"
+        elif (own := any(_of_the_site(host, each) for each in declared)) or not holds_input:
+            return Passage(chosen=own)
         else:
-            return Passage(chosen=any(_of_the_site(host, each) for each in declared))
+            why = "the page could pass on what was typed or uploaded, and the user did not name it"
         return Passage(why, chosen=jobs, jobs=jobs)
 
     return gate
