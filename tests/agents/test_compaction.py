@@ -3,7 +3,7 @@ import pytest
 from nava.domain import events as e
 from tests import chat_server as chat
 from tests.minds import Minds, audited, calling, delegate
-from tests.rig import call, read
+from tests.rig import call, read, write
 
 RULE = "Never touch the folder legacy/."
 SMALL = {"model": {"context_window": 8000}}
@@ -143,19 +143,35 @@ def test_a_fork_after_compaction_has_the_compacted_conversation(rig):
     assert all(words in server.turns[-1].task for words in (RULE, "Again.", "Tell Ops"))
 
 
-def test_a_server_that_silently_truncates_is_noticed_once(rig):
+def test_a_reply_to_a_prompt_that_the_server_cut_is_not_acted_on_and_the_run_compacts(rig):
     pages(rig)
-    todo = [read(f"p{n}") for n in range(8)]
+    honest = reader(8)
 
     def mind(turn):
-        usage = {"prompt_tokens": min(turn.tokens, 4096), "completion_tokens": 10}
-        return calling(todo.pop(0), usage=usage) if todo else chat.says("Done.", usage=usage)
+        if turn.tokens < 6000:
+            return honest(turn)
+        usage = {"prompt_tokens": 4096, "completion_tokens": 10}
+        return calling(write("against the rule", ""), usage=usage)
 
     with Minds(mind) as server:
         flags = "--model", "compat:m", "--base-url", server.options["base_url"]
         said = rig.cli("run", "x", *flags).stderr
     assert "read only 4,096 tokens" in said and "model.context_window" in said.splitlines()[-1]
-    assert sum(isinstance(event, e.ContextTruncated) for event in rig.events()) == 1
+    assert not rig.exists("against the rule")
+    kinds = [type(event) for event in rig.events()]
+    assert kinds.count(e.ContextTruncated) == 1 and e.ContextCompacted in kinds
+    with rig.nava() as nava:
+        assert nava.replay("latest").identical
+
+
+def test_a_first_prompt_that_the_server_cut_fails_the_run_and_padding_does_not(rig):
+    def mind(turn):
+        return chat.says("Done.", usage={"prompt_tokens": 2048, "completion_tokens": 10})
+
+    with Minds(mind) as server, rig.nava(**server.options) as nava:
+        cut, padded = nava.run("Some words. " * 5000), nava.run(f"Some{' ' * 60_000}words.")
+    assert (cut.status, cut.answer) == ("failed", "") and "model.context_window" in cut.reason
+    assert (padded.status, padded.warnings) == ("done", ())
 
 
 def test_an_honest_count_is_not_taken_for_truncation(rig):

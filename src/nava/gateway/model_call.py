@@ -45,8 +45,16 @@ def ask(kernel: Kernel, prompt: Prompt, delay_s: float) -> None:
             )
         )
         return
-    if not (prompt.summarising or agent.truncated) and agent.context.was_truncated(usage):
-        journal.stage(e.ContextTruncated(warning=_truncation(usage, agent.context.tokens)))
+    if not prompt.summarising and agent.context.was_truncated(usage):
+        # The part that was lost may have held the user's own words, so the reply is not acted on.
+        warning = _truncation(usage, agent.context.tokens)
+        journal.stage(e.ContextTruncated(warning=warning, read_tokens=usage.input_tokens))
+        journal.stage(
+            e.ModelFailed(
+                error=warning, retryable=False, retry_after_s=0, usage=usage, overflow=True
+            )
+        )
+        return
     journal.stage(e.ModelReplied(reply=reply, usage=usage, elapsed_s=kernel.clock.elapsed_s()))
 
 
@@ -66,7 +74,7 @@ def _send(kernel: Kernel, prompt: Prompt) -> tuple[Reply, Usage]:
 
 def _truncation(usage: Usage, sent: int) -> str:
     return (
-        f"The server read only {usage.input_tokens:,} tokens of a prompt of about {sent:,}, so the "
-        "model has not seen all of it. Raise the server's context size, or set "
+        f"The server read only {usage.input_tokens:,} tokens of a prompt of about {sent:,}, so its "
+        "reply was not used. Raise the server's context size, or set "
         "model.context_window to the real one, so that NAVA compacts in time."
     )

@@ -79,7 +79,6 @@ class AgentState:
         self.overflows = 0  # Since the last turn.
         self.asking: e.ModelRequested | None = None
         self.paused: Step | None = None  # At a question that nobody was there to answer.
-        self.truncated = False
         self.exhausted = ""  # Why it can make no more calls, once that is so.
         self.use(self._own_model())
 
@@ -248,7 +247,7 @@ class AgentState:
         self.compactions += 1
 
     def _truncated(self, event: e.ContextTruncated) -> None:
-        self.truncated = True
+        self.window = min(self.window, event.read_tokens or self.window)
         self.run.warnings.append(event.warning)
 
     def _tools_loaded(self, event: e.ToolsLoaded) -> None:

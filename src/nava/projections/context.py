@@ -1,5 +1,6 @@
 """What a model sees. Until it is compacted it only grows, so each message is hashed once."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from blake3 import blake3
@@ -48,8 +49,15 @@ class Context:
         """Whether a count of this prompt is far too low, or stood still while the prompt grew."""
         read = usage.input_tokens
         stood_still = read <= self._counted and self._guess - self._guess_when_counted > 250
-        short = read < self._guess * (1 if stood_still else 0.4)
-        return short and read >= LEAST_WINDOW and not usage.estimated
+        if read >= self._guess * (1 if stood_still else 0.4) or read < LEAST_WINDOW:
+            return False
+        # Padding weighs much and takes few tokens, but no word takes less than one.
+        texts = [self.system, *(each.text for each in self.messages)]
+        return not usage.estimated and (stood_still or read < sum(map(_words, texts)))
+
+
+def _words(text: str) -> int:
+    return len(re.findall(r"[^\W_]{1,12}", text))
 
 
 def weight(message: Message) -> int:
