@@ -271,3 +271,25 @@ def test_hints_for_a_file_that_is_not_read_are_not_passed_over(rig):
     rig.put({"sales.csv": SALES})
     said = rig.output(query("FROM data", hints={"decimal": ",", "only_for": "sale.csv"}))
     assert said == "hints.only_for has to be one of these: sales.csv."
+
+
+def test_a_secret_reaches_neither_a_chart_nor_an_export(rig):
+    key = shaped("key")
+    rig.put({"sales.csv": f"who,token,amount\nann@example.test,{key},1\nBonn,none,2\n"})
+    charts = [
+        call("data_chart", path="sales.csv", sql=sql, to=f"{number}.svg")
+        for number, sql in enumerate(
+            (
+                "SELECT token, amount FROM data UNION SELECT who, amount FROM data",
+                "PIVOT (SELECT 'all' AS a, token, amount FROM data) ON token USING sum(amount)",
+            )
+        )
+    ]
+    exports = export("all.xlsx"), export("some.csv", "SELECT who, amount FROM data")
+    state = rig.run(*charts, *exports, settings={"masking": {"filters": ["email"]}})
+    assert outcomes(state) == ["done", "done", "failed", "done"]
+    drawn = rig.text("0.svg"), rig.text("1.svg")
+    assert all("NAVA_MASKED" in each and key[:20] not in each for each in drawn)
+    assert "Bonn" in drawn[0] and "ann@" not in drawn[0]
+    assert "column token holds a secret" in outputs(state)[2] and not rig.exists("all.xlsx")
+    assert "ann@example.test,1" in rig.text("some.csv")

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -19,6 +19,9 @@ from nava.tools.heavy import (
     suffix,
     unmasked,
 )
+
+if TYPE_CHECKING:
+    from nava.tools.data.screening import Exported, Plot
 
 DATABASES = (".db", ".sqlite", ".sqlite3")
 EXPORTS = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", *DATABASES)
@@ -132,15 +135,18 @@ class DataExport(_Selecting):
         return Effects(reads=super().effects().reads, writes=(self.to,))
 
     def run(self, context: ToolContext) -> Output:
+        from nava.tools.data.screening import refuse_secrets
+
         to, adds = context.path(self.to), suffix(self.to) in DATABASES
         if to.exists():
             library_input(context, self.to)
             if not (adds or self.overwrite or as_last_seen(context, self.to)):
                 raise ToolError(f"{self.to} exists. To replace all of it, set `overwrite`.")
-        data, about = apart(context, self.work, self._sources(context), to)
+        data, about, texts = apart(context, self.work, self._sources(context), to)
+        refuse_secrets(texts, context)
         return deliver(context, self.to, data, about, unseen_too=adds or self.overwrite)
 
-    def work(self, sources: list[Source], to: Path) -> tuple[bytes, str]:
+    def work(self, sources: list[Source], to: Path) -> "Exported":
         from nava.tools.data import exports, session
 
         export = partial(exports.export, to, suffix(self.to), self.table)
@@ -164,13 +170,18 @@ class DataChart(_Selecting):
         return Effects(reads=super().effects().reads, writes=(self.to,))
 
     def run(self, context: ToolContext) -> Output:
-        return deliver(context, self.to, *apart(context, self.work, self._sources(context)))
+        plot = apart(context, self.work, self._sources(context)).masked(context)
+        return deliver(context, self.to, *apart(context, self.draw, plot))
 
-    def work(self, sources: list[Source]) -> tuple[bytes, str]:
+    def work(self, sources: list[Source]) -> "Plot":
         from nava.tools.data import charts, session
 
-        draw = partial(charts.chart, self.kind, self.title, self.unit, suffix(self.to))
-        return session.using(sources, self.sql, draw)
+        return session.using(sources, self.sql, partial(charts.plotted, self.kind))
+
+    def draw(self, plot: "Plot") -> tuple[bytes, str]:
+        from nava.tools.data import charts
+
+        return charts.chart(self.kind, self.title, self.unit, suffix(self.to), plot)
 
 
 class DataUpdate(Tool):

@@ -16,6 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from nava.domain.errors import ToolError
 from nava.tools.data.answers import cell, is_number
+from nava.tools.data.screening import Plot, Series
 from nava.tools.data.session import Session
 
 MAX_POINTS = {"bar": 60, "pie": 12, "line": 100_000, "scatter": 100_000, "histogram": 2_000_000}
@@ -23,10 +24,8 @@ MAX_POINTS = {"bar": 60, "pie": 12, "line": 100_000, "scatter": 100_000, "histog
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#444444", "#f0e442"]
 FONTS = ["DejaVu Sans", "Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS"]
 
-Series = dict[str, list[float]]
 
-
-def chart(kind: str, title: str, unit: str, suffix: str, session: Session) -> tuple[bytes, str]:
+def plotted(kind: str, session: Session) -> Plot:
     result = session.result()
     rows, first = result.limit(MAX_POINTS[kind] + 1).fetchall(), int(kind != "histogram")
     if not 0 < len(rows) <= MAX_POINTS[kind]:
@@ -42,6 +41,16 @@ def chart(kind: str, title: str, unit: str, suffix: str, session: Session) -> tu
         name: [nan if row[at] is None else float(row[at]) for row in rows]
         for at, name in enumerate(names, first)
     }
+    across = [row[0] for row in rows] if first else []
+    known = next((each for each in across if each is not None), "")
+    on_a_scale = isinstance(known, date) or hasattr(known, "as_integer_ratio")
+    if kind in ("bar", "pie") or not on_a_scale:
+        across = [each if isinstance(each, str) else cell(each) for each in across]
+    return Plot(result.columns[0], across, series, session.notes())
+
+
+def chart(kind: str, title: str, unit: str, suffix: str, plot: Plot) -> tuple[bytes, str]:
+    across, series, names = plot.across, plot.series, list(plot.series)
     have = {font.name for font in font_manager.fontManager.ttflist}
     style: Any = {
         "text.parse_math": False,  # Or two dollar signs would start a formula.
@@ -57,7 +66,7 @@ def chart(kind: str, title: str, unit: str, suffix: str, session: Session) -> tu
     with matplotlib.rc_context(style), warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
         figure = Figure(figsize=(8, 4.5), layout="constrained")
-        axes, across = figure.subplots(), [row[0] for row in rows]
+        axes = figure.subplots()
         measure = unit or (names[0] if len(names) == 1 else "")
         if kind == "pie":
             _pie(axes, across, series[names[0]])
@@ -65,7 +74,7 @@ def chart(kind: str, title: str, unit: str, suffix: str, session: Session) -> tu
             _bars(figure, axes, across, series, measure)
         else:
             _plot(axes, kind, across, series)
-            labels = (result.columns[0], measure) if first else (measure, "count")
+            labels = (measure, "count") if kind == "histogram" else (plot.title, measure)
             axes.set(xlabel=labels[0], ylabel=labels[1])
         axes.set_title(textwrap.fill(title, 60), loc="left", fontweight="bold", pad=12)
         if len(names) > 1:
@@ -73,11 +82,10 @@ def chart(kind: str, title: str, unit: str, suffix: str, session: Session) -> tu
         figure.savefig(out, format=suffix[1:], dpi=200)
     boxes = any("missing from font" in str(each.message) for each in warned)
     note = " Some letters are in no font here, and show as boxes." * boxes
-    return out.getvalue(), f"a {kind} chart of {len(rows)} row(s).{note}{session.notes()}"
+    return out.getvalue(), f"a {kind} chart of {len(series[names[0]])} row(s).{note}{plot.notes}"
 
 
-def _label(value: object) -> str:
-    text = value if isinstance(value, str) else cell(value)
+def _label(text: str) -> str:
     return text if len(text) <= 40 else f"{text[:39]}…"
 
 
@@ -115,9 +123,7 @@ def _bars(figure: Figure, axes: Axes, across: list[Any], series: Series, measure
 
 def _plot(axes: Axes, kind: str, across: list[Any], series: Series) -> None:
     known = next((each for each in across if each is not None), "")
-    named = kind != "histogram" and not (
-        isinstance(known, date) or hasattr(known, "as_integer_ratio")
-    )
+    named = kind != "histogram" and isinstance(known, str)
     places = list(map(_label, across)) if named else across
     for name, values in series.items():
         if kind == "histogram":

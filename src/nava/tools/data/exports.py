@@ -13,6 +13,7 @@ from nava.domain.errors import ToolError
 from nava.tools.data import databases
 from nava.tools.data.answers import is_number
 from nava.tools.data.reading import distinct, literal, quoted
+from nava.tools.data.screening import Exported
 from nava.tools.data.session import STORED, Session
 from nava.tools.heavy import MAX_WRITTEN_MB, check_size
 
@@ -21,6 +22,7 @@ SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARS = 1_048_575, 16_384, 32_767
 # A spreadsheet would run a cell that starts so, unless all of it is a number.
 _RUNS = r"^\s*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|^[\t\r]"
 _NUMBER = r"[-+]?[0-9.,]*"
+_NO_TEXT = ("BOOLEAN", "DATE", "TIME", "TIMESTAMP")
 _COPY = {
     ".csv": "FORMAT csv",
     ".tsv": "FORMAT csv, DELIMITER '\t'",
@@ -30,7 +32,7 @@ _COPY = {
 }
 
 
-def export(to: Path, suffix: str, name: str, session: Session) -> tuple[bytes, str]:
+def export(to: Path, suffix: str, name: str, session: Session) -> Exported:
     table, note = session.stored(), ""
     count = table.shape[0]
     if suffix == ".xlsx":
@@ -45,7 +47,19 @@ def export(to: Path, suffix: str, name: str, session: Session) -> tuple[bytes, s
         data = session.out.read_bytes()
     else:
         data = _database(table, to, name)
-    return data, f"{count} row(s).{note}{session.notes()}"
+    return data, f"{count} row(s).{note}{session.notes()}", _texts(table)
+
+
+def _texts(table: DuckDBPyRelation) -> dict[str, str]:
+    """The different values of each column that can hold text, a line each."""
+    return {
+        name: table.aggregate(f"string_agg(DISTINCT {quoted(name)}::VARCHAR, '\n')").fetchall()[0][
+            0
+        ]
+        or ""
+        for name, type_ in zip(table.columns, table.types, strict=True)
+        if not (is_number(type_) or str(type_) in _NO_TEXT)
+    }
 
 
 def _defused(table: DuckDBPyRelation) -> tuple[str, str]:
