@@ -139,3 +139,26 @@ def test_a_fork_of_a_guests_run_has_our_agents_budget(rig, host):
         nava.fork("latest", 1, rig.base / "fork", "Go on.")
         state = nava.state("latest")
     assert state.settings.budget == Budget() and (rig.base / "fork/a").exists()
+
+
+@sandboxed
+def test_a_guest_that_may_read_one_folder_learns_no_name_outside_it(rig, host):
+    rig.put({"a/src/x.py": "1\n", "a/src/.env": "K=made-up-7Qx91LmZ4vTb\n", "a/docs/d": "2\n"})
+    rig.put({"a/merger.txt": "x", "merger/.env": "K=made-up-7Qx91LmZ4vTb\n", "merger.md": "x"})
+    with host(None, Limits(read=("a/src", "a/docs", "absent"), write=("a/src",))) as guest:
+        looks = "find . | sort; cat /proc/self/mountinfo /.nava/ignore a/src/.env"
+        seen = make(guest, "shell", command=looks).output
+        assert "./a/src/x.py" in seen and "./a/docs/d" in seen and "NAVA_MASKED" in seen
+        seen += make(guest, "file_list").output + make(guest, "file_list", pattern="a").output
+        seen += make(guest, "file_read", path="a/src/merge.txt").output
+        assert "merger" not in seen
+        for path, outcome in ("a/src/y", "done"), ("a/docs/y", "failed"), ("y", "failed"):
+            assert make(guest, "shell", command=f"touch {path}").outcome == outcome
+            assert rig.exists(path) == (outcome == "done")
+
+
+@pytest.mark.parametrize("limits", [{"read": ["src"]}, {"write": ["src"]}, {"hosts": []}])
+def test_no_answer_lets_a_command_run_beyond_a_guests_limits(rig, host, no_sandbox, limits):
+    with host(None, Limits(**limits)) as guest:
+        assert "this client's limits" in make(guest, "shell", yes, command="touch x").output
+    assert not rig.exists("x")

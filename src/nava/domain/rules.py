@@ -3,9 +3,11 @@
 A path is relative to the workspace, or absolute if it is outside. A folder has a trailing slash.
 """
 
+import posixpath
 from collections.abc import Callable, Iterable, Sequence
 
 from nava.domain import hosts
+from nava.domain.files import ROOT, within
 from nava.domain.globs import matcher, reaches_into
 from nava.domain.labels import INTERNAL, PUBLIC, Label, Level, rank
 from nava.domain.mcp import SUITE_PREFIX
@@ -97,6 +99,16 @@ class Rules:
         has = self.scope.has_path
         return not has(self._root, path, "read") and has(self._root, f"{path}/", "read")
 
+    def readable_tops(self) -> list[str] | None:
+        """The paths that make up its scope for reading. None if that has the whole workspace."""
+        if self.scope.has_path(self._root, ROOT, "read"):
+            return None
+        listed = {
+            posixpath.join(self._root, top) for tops in self.scope.lists("read") for top in tops
+        }
+        inside = (posixpath.relpath(top, self._root) for top in listed if within(top, self._root))
+        return sorted(top for top in inside if self.scope.has_path(self._root, top, "read"))
+
     def unreadable(self, path: str) -> bool:
         return bool(self.refusal(path, "read"))
 
@@ -112,6 +124,16 @@ class Rules:
     def closed(self, path: str) -> bool:
         """To a tool that comes upon the path by itself."""
         return self.restricts("read") and (self.unreadable(path) or self.asks_to_read(path))
+
+    def closes_more_than(self, earlier: Settings) -> bool:
+        """If so, what a run wrote down under those settings may quote a file that is closed now."""
+        then, now = earlier.policy, self.settings.policy
+        labels = (rule for rule, _ in self.path_labels if rule not in earlier.flow.labels)
+        return (
+            any(rule.read and rule not in then.deny for rule in now.deny)
+            or any(rule.read and rule not in (*then.deny, *then.ask) for rule in now.ask)
+            or any(rank(rule.level) > rank(INTERNAL.level) for rule in labels)
+        )
 
     def hidden_outside(self) -> list[str]:
         """The absolute paths that rules deny by name, in case a sandbox would show them."""

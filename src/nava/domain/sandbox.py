@@ -19,6 +19,7 @@ Power = Literal[
 workspace, from reading the rest of the home folder, and from the network and the host's sockets."""
 
 CAN_SERVE = ("bubblewrap",)  # Those in which NAVA can connect to a job's ports.
+CAN_NARROW = ("bubblewrap",)  # Those that can keep even the names of closed paths from a command.
 
 
 def _is_absolute(path: str) -> str:
@@ -39,6 +40,7 @@ class Confinement(NamedTuple):
     stand_ins: Mapping[str, bytes] = MappingProxyType({})  # Shown read-only in a file's place.
     hosts: Sequence[str] = ()  # Destinations, as in hosts.py.
     env: Mapping[str, str] = MappingProxyType({})  # Leased secrets.
+    only: Sequence[str] | None = None  # All of the workspace that is there. See CAN_NARROW.
 
     @property
     def closed(self) -> set[str]:

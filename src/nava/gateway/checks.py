@@ -11,6 +11,7 @@ from nava.domain.conversation import ToolCall
 from nava.domain.effects import ALLOW, Decision, Effects, Facts, Verdict
 from nava.domain.mcp import SUITE_PREFIX
 from nava.domain.policy import Rule, names_tool
+from nava.domain.sandbox import CAN_NARROW
 from nava.domain.secrets import has_mask
 from nava.domain.tool import Tool
 from nava.gateway.budget import budget, share
@@ -21,7 +22,7 @@ from nava.gateway.risk import assess, risk
 from nava.projections.agent import AgentState
 from nava.projections.step import Step
 
-GATEWAY_VERSION = 3  # Raise it when the same call and facts can get another verdict.
+GATEWAY_VERSION = 4  # Raise it when the same call and facts can get another verdict.
 
 
 def schema(case: Case) -> Objections:
@@ -60,6 +61,8 @@ def scope(case: Case) -> Objections:
         yield "deny", f"The user has closed this to the agent: {closed}."
     if "proxy" in case.facts.lacks:
         yield "deny", f"The sandbox here, {case.facts.sandbox}, cannot reach any host."
+    if case.state.started.guest and effects.command and not effects.foreign:
+        yield from _limits_hold(case)
     beyond = [host for host in effects.hosts if not rules.scope.has_host(host)]
     beyond += [name for name in effects.secrets if not rules.scope.has_secret(name)]
     if beyond or not (rules.scope.has_tool(case.tool) or effects.concludes):
@@ -68,6 +71,21 @@ def scope(case: Case) -> Objections:
         if place.zone == "outside" and not (effects.command or effects.foreign):
             name = given if given == place.path else f"{given} (which is {place.path})"
             yield "deny", f"{name} is outside the workspace, {case.state.started.workspace}."
+
+
+def _limits_hold(case: Case) -> Objections:
+    """A guest may answer its own questions, so no answer can stand in for what a sandbox lacks."""
+    rules, facts = case.agent.rules, case.facts
+    unconfined = facts.sandbox is None
+    if (
+        (rules.readable_tops() is not None and facts.sandbox not in CAN_NARROW)
+        or (rules.scope.lists("write") and (unconfined or "guard" in facts.lacks))
+        or (rules.scope.lists("hosts") and unconfined)
+    ):
+        yield (
+            "deny",
+            "No sandbox here can hold a command to this client's limits. See `nava doctor`.",
+        )
 
 
 def policy(case: Case) -> Objections:

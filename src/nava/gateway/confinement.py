@@ -80,7 +80,8 @@ def confine(
             hidden.append(path)
         elif (masked := kernel.stand_in(path)) is not None:
             stand_ins[path] = masked
-    return Confinement(hidden, read_only, grants.paths, stand_ins, effects.hosts)
+    only = rules.readable_tops() if kernel.state.started.guest else None
+    return Confinement(hidden, read_only, grants.paths, stand_ins, effects.hosts, only=only)
 
 
 def closed_histories(kernel: "Kernel", effects: Effects, grants: Grants) -> list[str]:

@@ -53,6 +53,10 @@ class Mounts:
         binds = dict.fromkeys(self._shown(confinement, hidden), "--ro-bind")
         binds[self._root] = "--bind"
         binds |= dict.fromkeys(read_only, "--ro-bind") | dict.fromkeys(writable, "--bind")
+        if narrowed := confinement.only is not None:
+            binds = self._narrowed(binds, confinement.only or (), read_only)
+            hidden = [p for p in hidden if not within(p, self._root) or under(p, list(binds))]
+            read_only = [path for path in read_only if path in binds]
         secret = [*map(self._source, hidden), *self._protected, *host.sockets()]
         masks = self._masks(secret, list(binds))
         stand_ins = {
@@ -88,8 +92,9 @@ class Mounts:
         if pins:
             for path in (*topmost(tops), *sorted(pins)):
                 arguments += ["--bind", self._source(path), path]
-        for path in sorted(binds):
-            arguments += [binds[path], self._source(path), path]
+        for path in sorted({*binds, self._root}):
+            bind = [binds[path], self._source(path)] if path in binds else ["--tmpfs"]
+            arguments += [*bind, path]
         for path in masks:
             shown = disguise.files.get(path)
             arguments += ["--ro-bind", shown, path] if shown else self._mask(path)
@@ -97,7 +102,15 @@ class Mounts:
         for path in ("/", *sealed):
             if not under(path, binds):
                 arguments += ["--remount-ro", path]
-        return arguments, disguise
+        return arguments + ["--remount-ro", self._root] * narrowed, disguise
+
+    def _narrowed(
+        self, binds: dict[str, str], only: Sequence[str], read_only: Sequence[str]
+    ) -> dict[str, str]:
+        """With those parts of the workspace in its place."""
+        tops = [path for path in map(self._absolute, only) if is_real(self._source(path))]
+        kept = {p: how for p, how in binds.items() if not within(p, self._root) or under(p, tops)}
+        return {top: "--ro-bind" if under(top, read_only) else "--bind" for top in tops} | kept
 
     def _shown(self, confinement: Confinement, hidden: Sequence[str]) -> list[str]:
         paths = self._readable
