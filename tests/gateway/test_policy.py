@@ -220,3 +220,28 @@ def test_a_resumed_run_keeps_its_old_restrictions(rig):
     rig.run(write("a", "1"), write("b", "1"))
     users_settings(rig, {})
     assert outcomes(rig.resume(approver=yes)) == ["done", "denied"]
+
+
+@pytest.mark.parametrize("where", ["home", "config"])
+def test_a_resumed_run_loses_the_permissions_that_were_removed_since(rig, where):
+    rig.home.mkdir()
+    file = rig.home / "nava.yaml" if where == "home" else rig.base / "chosen.yaml"
+    kept, removed = {"host": "kept.test"}, {"host": "removed.test"}
+    loose = {
+        "policy": {"allow": [kept, removed]},
+        "sandbox": {"kind": "none", "readable": ["/srv"], "pass_env": ["MINE"]},
+        "flow": {"hosts": {"removed.test": "secret", "low.test": "public"}},
+        "mcp_servers": {"far": {"url": "https://far.test"}},
+    }
+    file.write_text(json.dumps(loose))
+    with rig.nava(model=rig.script("One.", "Two."), config=where == "config" and file) as nava:
+        first = nava.state(nava.run("Go.").run_id).settings
+    assert rig.resume(objective="On.").settings == first
+    file.write_text(json.dumps({"policy": {"allow": [kept]}}))
+    with rig.nava() as nava:
+        forked = nava.state(nava.fork("latest", 0, rig.base / "fork").run.run_id)
+        resumed = nava.state(nava.resume(forked.started.forked_from.run, "On.").run_id)
+    for now in forked.settings, resumed.settings:
+        assert [rule.host for rule in now.policy.allow] == ["kept.test"]
+        assert (now.sandbox.kind, now.sandbox.readable, now.sandbox.pass_env) == ("auto", (), ())
+        assert (now.flow.hosts, now.mcp_servers) == ({"low.test": "public"}, {})

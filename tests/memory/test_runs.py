@@ -3,6 +3,8 @@
 import shutil
 import zipfile
 
+import pytest
+
 from nava.domain import events as e
 from tests.chat_server import says
 from tests.rig import call, outcomes, outputs, write
@@ -49,6 +51,25 @@ def test_a_run_is_remembered_and_so_is_its_undo(rig):
     assert "then undone: Mend" in briefing(rig, third)
     assert outputs(third)[0].count("its run was undone") == 2
     assert briefing(rig, rig.run("Hi.", settings={"memory": {"brief": False}})) == ""
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"policy": {"deny": [{"read": "hr/**"}]}},
+        {"policy": {"ask": [{"read": "hr/**"}]}},
+        {"flow": {"labels": [{"read": "hr/**", "level": "secret"}]}},
+    ],
+)
+def test_a_new_rule_hides_the_runs_and_notes_that_may_quote_its_files(rig, settings):
+    rig.run(note("Pay is 9000."), "Pay is 9000.")
+    with rig.nava(config=rig.yaml(settings), model=rig.script("Pay was 9000.")) as nava:
+        nava.fork("latest", 1, rig.base / "fork", "Again.")
+    rig.run(note("Pay day is Friday."), settings=settings)
+    state = rig.run(call("memory_search", query="pay"), settings=settings)
+    for said in briefing(rig, state), outputs(state)[0]:
+        assert "Friday" in said and "9000" not in said
+    assert "9000" in rig.output(call("memory_search", query="pay"))
 
 
 def test_the_model_gets_the_briefing_and_an_export_does_not(rig, server):

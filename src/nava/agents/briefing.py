@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from nava.domain import events as e
 from nava.domain.labels import INTERNAL, PUBLIC, Label, rank
+from nava.domain.memory import Recall
 from nava.domain.rules import Rules
 from nava.projections.memories import Memories, Row
 
@@ -18,15 +19,22 @@ ADDED = "The user has added some, which you can search."
 Line = tuple[str, str]  # With the stream that it quotes.
 
 
-def briefing(memories: Memories, project: str, rules: Rules, window: int) -> e.Briefed | None:
+def briefing(
+    memories: Memories, recall: Recall, project: str, rules: Rules, window: int
+) -> e.Briefed | None:
     if not rules.settings.memory.brief or rank(rules.clearance) < rank("internal"):
         return None
     # Notes and runs may tell of files that an agent with a narrower scope cannot read.
     project = "" if rules.scope.lists("read") or rules.suite_closed("memory") else project
+
+    def newest(kind: str, count: int) -> list[Row]:
+        rows = memories.newest(kind, project, count)
+        return [row for row in rows if not recall.predates(row.stream, rules)]
+
     sections = {
         "The user:": [] if rules.suite_closed("profile") else list(_profile(memories)),
-        "Recent runs here:": [_run(row) for row in memories.newest("episode", project, RUNS)],
-        "Notes left here:": list(_notes(memories.newest("note", project, NOTES))),
+        "Recent runs here:": [_run(row) for row in newest("episode", RUNS)],
+        "Notes left here:": list(_notes(newest("note", NOTES))),
         "Documents:": [(ADDED, row.stream) for row in memories.newest("document", project, 1)],
     }
     lines, sources, left = [OPENING], dict[str, None](), min(MAX_CHARS, window // 4)

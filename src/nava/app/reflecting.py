@@ -40,7 +40,7 @@ def reflect(nava: "Nava", run: str) -> Reflected:
     now = nava._settings(root)
     # What the run was kept from stays closed, and its model is cleared for what it read.
     own = {"budget": now.budget} | ({"model": now.model} if about.started.guest else {})
-    settings = nava._settings(root, about.settings.model_copy(update=own))
+    settings = nava._settings(root, nava._still_granted(about).model_copy(update=own))
     settings = nava._with_models(root, settings)
     nava._model(root, settings.model).close()  # Refuse a bad one before anything is copied.
     with nava._reading_content(), copies.scratch(nava.home) as folder:

@@ -105,7 +105,7 @@ class Running(Starting):
                 return state.summary()
             if state.started.on_copy:
                 return cast("Nava", self).queue()._again(journal, objective or "")
-            return self._go_on(journal, state.settings, objective or "", attached)
+            return self._go_on(journal, self._still_granted(state), objective or "", attached)
 
     def _go_on(
         self,
@@ -142,7 +142,7 @@ class Running(Starting):
         with self._reading_content():
             then = past(list(self._ledger.records(run)), step, self._ledger.content)
             main, role = then.state.main, then.state.started.role
-            settings = self._settings(root, then.state.settings)
+            settings = self._settings(root, self._still_granted(then.state))
             if then.state.started.guest:  # It had no limit of steps or time, and our agent must.
                 settings = settings.model_copy(update={"budget": self._merged(root, None).budget})
             if self._role != DEFAULT_ROLE:
@@ -176,6 +176,9 @@ class Running(Starting):
             earlier_objectives=then.state.objectives,
         )
         kept = {"project": then.state.project, "briefing": then.state.started.briefing}
+        kept |= then.state.started.model_dump(
+            include=set() if started.config else {"config", "profile"}
+        )
         with self._begun(self._as_recorded(started.model_copy(update=kept), masker)) as journal:
             for event in working_memory(then.state):
                 journal.stage(event)

@@ -12,26 +12,28 @@ from typing import Any
 from nava.adapters.models import completed, key_lookup, open_model
 from nava.adapters.models.keys import KeyNamed
 from nava.adapters.project_notes import read_notes
-from nava.adapters.settings_files import FILE_NAME
+from nava.adapters.settings_files import FILE_NAME, Choices
 from nava.agents import prompt
 from nava.agents.briefing import briefing
 from nava.agents.decider import DECIDER_VERSION
+from nava.app.listeners import Listeners
 from nava.app.staffing import Staffing
 from nava.app.tidying import Tidying
 from nava.app.wiring import PERSON
 from nava.domain import events as e
 from nava.domain.built_in_roles import role_named
 from nava.domain.errors import UsageError
-from nava.domain.files import listed, portable, within
+from nava.domain.files import listed, native, portable, within
 from nava.domain.labels import INTERNAL, PUBLIC
-from nava.domain.layers import over
+from nava.domain.layers import less_withdrawn, over
 from nava.domain.memory import new_shelf
 from nava.domain.model_settings import ModelSettings
-from nava.domain.ports import Model
+from nava.domain.ports import Model, Observer
 from nava.domain.rules import Rules
 from nava.domain.secrets import Masker
 from nava.domain.settings import Settings
 from nava.gateway.checks import GATEWAY_VERSION
+from nava.projections.run import RunState
 
 
 class Starting(Tidying):
@@ -72,6 +74,20 @@ class Starting(Tidying):
             update={"model": model, "budget": budget.model_copy(update=lower)}
         )
 
+    def _still_granted(self, state: RunState) -> Settings:
+        """Its settings, less what the files that it was started with no longer allow."""
+        root, started = Path(native(state.started.workspace)), state.started
+        config = Path(native(started.config))
+        scout = self._twin()
+        scout._observer = Listeners(Observer())  # Reading them for the run gives the notices.
+        scout._choices = Choices(config if config.is_file() else None, started.profile, {})
+        try:
+            now = scout._merged(root, None)
+        except UsageError:  # Its profile is gone, or its file is broken.
+            scout._choices = Choices(None, None, {})
+            now = scout._merged(root, None)
+        return less_withdrawn(state.settings, now)
+
     def _with_models(self, root: Path, settings: Settings) -> Settings:
         """With all filled in that was left to find out, so that the record has it."""
         self._key_lookups.clear()  # Each run reads them afresh.
@@ -87,7 +103,8 @@ class Starting(Tidying):
     def _briefed(self, started: e.RunStarted, masker: Masker) -> e.RunStarted:
         settings = started.settings
         rules = Rules(settings, started.role, started.workspace, started.terms)
-        told = briefing(self._memories, started.project, rules, settings.model.context_window)
+        recall, window = self._memory(started.project), settings.model.context_window
+        told = briefing(self._memories, recall, started.project, rules, window)
         if told is None:
             return started
         masked = told.model_copy(update={"text": masker.mask(told.text)})
@@ -140,6 +157,7 @@ class Starting(Tidying):
         brief, tools = staff.outfit(rules, depth=0, in_team=False)
         if prompt.SKILLS in brief:
             label = label.joined(INTERNAL)
+        config = self._choices.config
         return e.RunStarted(
             objective=self._said(objective, masker),
             workspace=workspace,
@@ -153,6 +171,8 @@ class Starting(Tidying):
             terms=terms.model_copy(update={"prompt": "", "description": ""}),
             brief=masker.mask(brief),
             label=label,
+            config=portable(str(config.absolute())) if config else "",
+            profile=self._choices.profile,
             **inherited,
         )
 

@@ -1,7 +1,7 @@
 """How layers of settings combine. Later wins, except that what restricts adds up."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Container, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 from nava.domain.built_in_roles import role_named
 from nava.domain.labels import rank
@@ -10,6 +10,7 @@ from nava.domain.model_settings import ModelSettings
 from nava.domain.policy import Limits
 from nava.domain.settings import Settings
 
+T = TypeVar("T")
 Values = dict[str, Any]
 Key = tuple[str, ...]
 
@@ -115,6 +116,30 @@ def tightening(current: Settings, values: Values) -> tuple[Values, list[str]]:
         elif value not in (now.get(key), ()):
             ignored.append(".".join(key[:2]))
     return kept, list(dict.fromkeys(ignored))
+
+
+def less_withdrawn(recorded: Settings, now: Settings) -> Settings:
+    """Without the permissions that the user has taken out of the files since."""
+
+    def still(given: Iterable[T], current: Container[T]) -> tuple[T, ...]:
+        return tuple(each for each in given if each in current)
+
+    box, cleared = recorded.sandbox, recorded.flow.hosts
+    policy = {"allow": still(recorded.policy.allow, now.policy.allow)}
+    sandbox = {
+        "kind": now.sandbox.kind if box.kind == "none" else box.kind,
+        "readable": still(box.readable, now.sandbox.readable),
+        "pass_env": still(box.pass_env, now.sandbox.pass_env),
+    }
+    hosts = {
+        host: min(level, now.flow.hosts.get(host, level), key=rank)
+        for host, level in cleared.items()
+        if host in now.flow.hosts or level == "public"
+    }
+    servers = {k: v for k, v in recorded.mcp_servers.items() if k in now.mcp_servers}
+    parts: Values = {"policy": policy, "sandbox": sandbox, "flow": {"hosts": hosts}}
+    changed = {key: getattr(recorded, key).model_copy(update=new) for key, new in parts.items()}
+    return recorded.model_copy(update=changed | {"mcp_servers": servers})
 
 
 def _tightens(key: Key, value: Any, current: Any) -> bool:

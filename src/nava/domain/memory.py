@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Annotated, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Protocol
 
 from pydantic import AfterValidator, Field
 
 from nava.domain.labels import Label
 from nava.domain.value import Value
+
+if TYPE_CHECKING:
+    from nava.domain.rules import Rules
 
 SHELF = "~"
 """A stream whose name starts with this is no run. It holds one memory, to be erased alone."""
@@ -146,6 +149,9 @@ class Recall(Protocol):
     def search(self, query: str, limit: int, keep: Callable[[Hit], bool]) -> list[Hit]: ...
 
     def facts(self) -> list[Fact]: ...
+
+    def predates(self, stream: str, rules: "Rules") -> bool:
+        """Whether it is a run that could read files which these rules close."""
 
 
 class Remembering(Protocol):

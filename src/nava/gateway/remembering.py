@@ -74,7 +74,8 @@ class Memory:
             return False
         if hit.kind == "document":
             return not any(map(rules.closed, self._paths(hit)))
-        return not rules.scope.lists("read")  # It may tell of files that this agent cannot read.
+        # A run or a note may tell of files that this agent cannot read.
+        return not (rules.scope.lists("read") or self._kernel.recall.predates(hit.stream, rules))
 
     def _label_of(self, hit: Hit) -> Label:
         """The settings may have raised a document's since it was added."""
