@@ -214,6 +214,30 @@ def test_a_replacement_changes_no_other_byte_and_is_undone(rig):
     assert rig.tree() == before
 
 
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("a.py", "def f():\n    return {}\n"),
+        ("a.js", "x = {};\n"),
+        ("a.go", "package a\n\nvar x = {}\n"),
+        ("a.rs", "fn f() -> u8 {{ {} }}\n"),
+    ],
+)
+def test_a_replacement_gets_the_brackets_that_keep_its_meaning_and_no_others(rig, name, form):
+    cases = {
+        "double(a + b)": "(a + b) * 2",
+        "double(a * b)": "a * b * 2",
+        "double(g(a + b)[0])": "g(a + b)[0] * 2",
+        "1 / double(a)": "1 / (a * 2)",
+        "1 + double(a)": "1 + a * 2",
+        "double(a - b).c": "((a - b) * 2).c",
+        "double(double(a) + 1)": "(a * 2 + 1) * 2",
+    }
+    rig.put({name: form.format(f"h({', '.join(cases)})")})
+    rig.run(replace("double($A)", "$A * 2", LANGUAGES[name.split(".")[1]]))
+    assert rig.text(name) == form.format(f"h({', '.join(cases.values())})")
+
+
 def test_a_match_that_holds_more_than_the_pattern_is_left_and_named(rig):
     kept = "if a:\n    b\nelse:\n    c\nasync def f(): pass\nold(1,  # Why.\n    2)\n"
     rig.put({"a.py": kept + "old(3, 4)\n"})

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from nava.domain.errors import ToolError
+from nava.tools.code.brackets import kept_whole
 from nava.tools.code.files import SourceFile, any_of, span
 from nava.tools.code.patterns import VARIABLE, Pattern
 
 _IN_A_STRING = "\ud800"  # Stands for a line break that must not be indented. No text holds one.
 _TOKEN = re.compile(r"""\w+|[^\w\s,;'"\\\ud800]""")
 _CLAUSES = ("elif_clause", "else_clause", "except_clause", "finally_clause")
+_HAS_OPERANDS = re.compile(r"\w+_(?:operator|expression)|attribute|subscript|call|await")
 _INDENT = re.compile(r"[ \t]*")
 
 Splice = tuple[int, int, str]
@@ -88,7 +90,7 @@ class Rewrite:
                 start = ends
 
     def _filled(self, index: int) -> str:
-        start, _, node = self._matches[index]
+        start, end, node = self._matches[index]
         indent = _indent_at(self._code, start)
         text = indent + _shifted(self._template.text, "", indent)
         rewritten: dict[str, str] = {}
@@ -103,9 +105,18 @@ class Rewrite:
             # A list in mid-line keeps its place relative to the match. All else moves as a whole.
             in_place = before or (variable[1] == "$$$" and not text[:at].endswith(f"\n{new}"))
             old = indent if in_place else _indent_at(self._code, begins)
-            return _shifted(before + rewritten[name] + after, old, new)
+            piece = rewritten[name]
+            if variable[1] != "$$$":
+                left, right = (VARIABLE.sub("x", t) for t in (text[:at], text[variable.end() :]))
+                piece = kept_whole(left.lstrip(), piece, right, self._file.language)
+            return _shifted(before + piece + after, old, new)
 
-        return VARIABLE.sub(captured, text).lstrip(" \t")
+        filled = VARIABLE.sub(captured, text).lstrip(" \t")
+        if (parent := node.parent()) and _HAS_OPERANDS.fullmatch(parent.kind()):
+            begins, ends = span(parent)
+            around = self._code[begins:start], filled, self._code[end:ends]
+            return kept_whole(*around, self._file.language)
+        return filled
 
     def _padding(self, start: int, end: int, brackets: str) -> tuple[str, str]:
         """What fills a pair of brackets, and will again, keeps the line breaks inside them."""
