@@ -147,12 +147,13 @@ def test_broken_and_cut_off_calls_never_run_and_go_back_for_repair(rig, server):
     model = server.plays(
         chat.calls(("file_write", '{"path": "a", "content": '), ("file_list", "[1]")),
         chat.calls(("file_write", {"path": "a", "content": "half"}), finish="length"),
+        chat.calls(("file_write", '{"path": "b", "content": "ha'), finish="length"),
         chat.calls(("file_write", '{"path": "a", "content": "\\ud800"}')),
         says("Done."),
     )
     state = rig.run(**model)
-    assert (state.status, outcomes(state), rig.tree()) == ("done", ["denied"] * 4, {})
-    assert "cut off" in outputs(state)[2]
+    assert (state.status, outcomes(state), rig.tree()) == ("done", ["denied"] * 5, {})
+    assert all("cut off" in each for each in outputs(state)[2:4])
 
 
 def test_an_empty_or_cut_off_answer_is_not_taken_for_the_end(rig, server):

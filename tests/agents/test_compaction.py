@@ -51,6 +51,21 @@ def test_the_users_words_and_the_todo_list_outlast_every_compaction(rig):
     assert state.spent.usage.input_tokens == sum(turn.tokens for turn in server.turns)
 
 
+def test_one_budget_covers_parent_child_and_summaries_and_survives_a_resume(rig):
+    pages(rig)
+    work = reader(30, [delegate("Read.")])
+    with Minds(work) as server:
+        state = run(rig, server, SMALL | {"budget": {"max_tokens": 60_000}})
+        asked = len(server.turns)
+        again = rig.resume()
+    child = state.agents["general-1"]
+    assert child.compactions and state.status == again.status == "stopped"
+    assert "max_tokens" in again.reason and len(server.turns) == asked
+    spent = sum(turn.tokens + 10 for turn in server.turns)
+    assert again.spent.usage.input_tokens + again.spent.usage.output_tokens == spent
+    assert 50_000 < spent <= 60_000
+
+
 def test_later_turns_of_the_users_are_kept_too(rig):
     pages(rig)
     with Minds(reader(0)) as server:

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from nava.domain import events as e
+from nava.domain.errors import UsageError
 from nava.domain.labels import Label
 from tests import chat_server as chat
 from tests.minds import Minds, calling, delegate, report, team
@@ -102,6 +103,21 @@ def test_agents_nest_no_deeper_than_the_limit(rig, settings, deepest):
     last = list(state.agents.values())[-1]
     assert (last.depth, last.steps[0].outcome) == (deepest, "denied")
     assert "delegate" not in tools_of(last)
+
+
+def test_no_setting_lets_agents_nest_deeper_than_ten(rig):
+    with pytest.raises(UsageError, match="max_depth"):
+        rig.run(settings={"budget": {"max_depth": 11}})
+
+
+def test_a_rule_holds_for_a_child_whatever_it_was_given(rig):
+    state = team(
+        rig,
+        {"policy": {"deny": [{"write": "src/shut"}]}},
+        main=[delegate("x", write=["src/shut", "src/open"])],
+        general=[write("src/shut", "1"), write("src/open", "1")],
+    )
+    assert outcomes(state)[1:] == ["denied", "done"]
 
 
 def test_one_reply_cannot_start_more_agents_than_are_left(rig):

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from nava.domain.errors import UsageError
+from nava.domain.events import CallAnswered
 from tests.rig import no, outcomes, sandboxed, shell, wait_for, write, yes
 
 ASK = {"policy": {"ask": [{"tool": "file_write"}, {"tool": "shell"}]}}
@@ -68,6 +69,22 @@ def test_an_answer_to_one_run_does_nothing_for_the_same_call_in_another(rig):
     with rig.nava() as nava:
         assert [nava.resume(run).status for run in reversed(runs)] == ["waiting", "done"]
     assert [question.run for question in waiting(rig)] == runs[1:]
+
+
+def test_an_approval_is_signed_and_does_not_pass_to_other_arguments(rig):
+    rig.run(write("a", "shown"), settings=ASK)
+    answer(rig, old := waiting(rig)[0])
+    state = rig.resume(write("a", "other"), write("a", "other"), objective="Do it another way.")
+    [new] = waiting(rig)
+    assert state.status == "waiting" and rig.tree() == {} and new.request.id != old.request.id
+    step = state.steps[0]
+    step.call = new.call
+    assert step.answers[old.request.id].approved and step.answered is None
+    with rig.nava() as nava:
+        [at] = (r.position for r, _ in nava.log("latest") if isinstance(r.event, CallAnswered))
+    rig.sql("UPDATE stored_events SET state = state || ' ' WHERE originator_version = ?", at)
+    with rig.nava() as nava:
+        assert nava.verify().faults[0].position == at
 
 
 def test_an_approval_is_used_once(rig):

@@ -1,4 +1,4 @@
-"""Labels and clearances, and what reading a page changes (P7, invariant 19)."""
+"""Labels and clearances, and what reading a page changes."""
 
 from functools import reduce
 from typing import get_args

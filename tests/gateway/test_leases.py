@@ -1,14 +1,17 @@
-"""The vault, and the lending of its secrets to calls (invariants 8 and 21)."""
+"""The vault, and the lending of its secrets to calls."""
 
 import json
+import os
 import subprocess
 
 import pytest
 
-from nava.domain.events import LeaseGranted
+from nava.domain.events import LeaseGranted, RunHalted
+from nava.gateway import admission
 from tests.chat_server import calls, says
 from tests.made_up import leaked, plain, stored
-from tests.rig import outcomes, outputs, sandboxed, shell, yes
+from tests.minds import audited, delegate, team
+from tests.rig import outcomes, outputs, processes_with, sandboxed, shell, wait_for, yes
 from tests.small_web import Person, fetch, small_web, told
 
 VALUE = plain("vault")
@@ -49,6 +52,57 @@ def test_a_lease_asks_is_recorded_and_ends_with_its_call(rig):
     assert outputs(state)[0].count("NAVA_MASKED") == 2 and outputs(state)[1].strip() == "0"
     assert [(each.step, each.secret, each.term_s) for each in leases(rig)] == [(1, "TOKEN", 300)]
     assert not leaked(stored(rig), VALUE)
+
+
+@sandboxed
+def test_a_command_ends_when_its_lease_does(rig, monkeypatch):
+    keep(rig)
+    monkeypatch.setattr(admission, "LEASE_S", 0.2)
+    state = rig.run(shell("sleep 20; touch late", secrets=["TOKEN"]), approver=yes)
+    assert outcomes(state) == ["failed"] and not rig.exists("late")
+
+
+@sandboxed
+def test_a_call_is_lent_only_what_it_names_and_a_child_only_what_its_parent_has(rig):
+    keep(rig)
+    keep(rig, "OTHER")
+    show = "echo ${TOKEN:+token} ${OTHER:+other}"
+    state = team(
+        rig,
+        {"roles": {"half": {"secrets": ["TOKEN"]}}},
+        options={"approver": yes},
+        main=[shell(show, secrets=["OTHER"]), delegate("x", "half")],
+        half=[delegate("y")],
+        general=[shell(show, secrets=["OTHER"]), shell(show, secrets=["TOKEN"])],
+    )
+    assert outcomes(state)[3:] == ["denied", "done"]
+    assert "\nother\n" in outputs(state)[0] and "\ntoken\n" in outputs(state)[4]
+    assert [(each.step, each.secret) for each in leases(rig)] == [(1, "OTHER"), (5, "TOKEN")]
+
+
+@sandboxed
+@pytest.mark.long
+@pytest.mark.parametrize("ending", ["kill switch", "crash"])
+def test_an_end_from_outside_is_recorded_and_takes_back_the_lease_and_the_lock(rig, ending):
+    keep(rig)
+    marker = f"300.{os.getpid()}7"
+    first = rig.run(shell(f"sleep {marker}", secrets=["TOKEN"], timeout_s=60))
+    rig.cli("approve", rig.json("approvals")[0]["id"])
+    with rig.start("resume") as process:
+        wait_for(lambda: processes_with(f"sleep\0{marker}"))
+        assert rig.sql("SELECT count(*) FROM locks") == [(1,)]
+        if ending == "crash":
+            process.kill()
+        else:
+            rig.cli("kill")
+        assert process.wait(20) == (-9 if ending == "crash" else 4)
+    wait_for(lambda: not processes_with(marker))
+    rig.cli("kill", "--clear")
+    assert len(leases(rig)) == 1
+    rig.run()  # The next to start records a death.
+    assert isinstance(rig.events(first.id)[-1], RunHalted)
+    assert rig.sql("SELECT count(*) FROM locks") == [(0,)]
+    audited(rig)
 
 
 @sandboxed

@@ -19,6 +19,7 @@ def warnings(rig):
         ([read("../outside")], 4),
         ([read("missing"), read("a")], 7),
         ([call("file_search", pattern="absent")], 5),
+        pytest.param([shell("sleep 0; cat absent 2>/dev/null; true")], 5, marks=sandboxed),
         ([read("a"), call("file_list")], 10),
         ([edit("a", "one", "two"), edit("a", "two", "one")], 12),
     ],

@@ -2,12 +2,15 @@ import json
 import os
 import resource
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from nava.domain import events as e
+from nava.domain.effects import Effects
+from nava.domain.tool import Output, Tool
 from tests import chat_server as chat
-from tests.rig import outcomes, outputs, read, sandboxed, shell, wait_for, write, yes
+from tests.rig import call, outcomes, outputs, read, sandboxed, shell, wait_for, write, yes
 
 
 def test_a_step_is_two_commits_in_a_fixed_order(rig):
@@ -69,6 +72,47 @@ def test_a_write_lock_holds_across_processes(rig):
             rig.put({"go": ""})
             assert (first.wait(20), second.wait(20)) == (0, 0)
     assert rig.json("show", "latest")["calls"][0]["output"] == "1\tfirst"
+
+
+class Hold(Tool):
+    """Stays in hand until the file `go` is beside the workspace."""
+
+    name = "hold"
+    writing: bool
+
+    def effects(self):
+        return Effects(writes=("a",)) if self.writing else Effects(reads=("a",))
+
+    def run(self, context):
+        (context.root.parent / "held").touch()
+        wait_for((context.root.parent / "go").exists, 60)
+        return Output("")
+
+
+@pytest.mark.parametrize(
+    ("writing", "other", "waits"),
+    [
+        (False, read("a"), False),
+        (False, write("a", "2"), True),
+        (True, read("a"), True),
+        (True, write("a", "2"), True),
+        (True, write("b", "2"), False),
+    ],
+)
+def test_readers_share_a_path_and_a_writer_has_it_alone(rig, writing, other, waits):
+    rig.put({"a": "1"})
+    first = rig.nava(model=rig.script(call("hold", writing=writing)), tools=[Hold])
+    options = rig.watching([other])
+    with first, rig.nava(**options) as second, ThreadPoolExecutor() as threads:
+        try:
+            threads.submit(first.run, "Hold it.")
+            wait_for((rig.base / "held").exists)
+            done = threads.submit(second.run, "Use it.")
+            wait_for(lambda: done.done() or rig.notices)
+            assert (bool(rig.notices), done.done(), rig.text("a")) == (waits, not waits, "1")
+        finally:
+            (rig.base / "go").touch()
+    assert done.result().status == "done"
 
 
 @sandboxed

@@ -1,4 +1,4 @@
-"""No key reaches a model, an event or a terminal (P4), and no mask is saved as one (P5)."""
+"""No key reaches a model, an event or a terminal, and no mask is saved as one."""
 
 import base64
 import json

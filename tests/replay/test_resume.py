@@ -52,6 +52,23 @@ def test_an_irreversible_call_of_unknown_outcome_goes_to_a_person_first(rig, ser
 
 @sandboxed
 @pytest.mark.long
+def test_an_effect_with_no_receipt_is_not_repeated_without_a_person(rig):
+    (outside := rig.base / "outside").mkdir()
+    send = shell(f"echo 1 >> {outside}/log; touch begun; sleep 60", paths=[str(outside)])
+    rig.run(send, send)
+    rig.cli("approve", rig.json("approvals")[0]["id"], "--always")
+    stopped_in(rig, "resume")
+    assert rig.resume().status == "waiting"
+    rig.cli("approve", rig.json("approvals")[0]["id"])
+    state = rig.resume()
+    assert (state.status, state.steps[0].outcome) == ("waiting", "unknown")
+    assert "may have done this already" in state.reason
+    assert "unknown" in state.main.context.messages[2].text
+    assert (outside / "log").read_text() == "1\n"
+
+
+@sandboxed
+@pytest.mark.long
 def test_changes_across_a_crash_are_undone_only_by_force(rig):
     rig.put({"a": "1"})
     before = rig.tree()

@@ -60,11 +60,15 @@ def test_a_file_keeps_its_identity_and_metadata(rig, change):
     real.chmod(0o751)
     (rig.workspace / "link").symlink_to("real")
     os.link(real, rig.workspace / "twin")
-    inode = real.stat().st_ino
+    os.setxattr(real, "user.mark", b"kept")
+    if not os.geteuid():
+        os.chown(real, 0, 12345)
+    inode, group = real.stat().st_ino, real.stat().st_gid
     state = rig.run(change)
     assert (rig.workspace / "link").is_symlink()
     assert (rig.text("real"), rig.text("twin")) == ("new", "new")
     assert (real.stat().st_ino, stat.S_IMODE(real.stat().st_mode)) == (inode, 0o751)
+    assert (os.getxattr(real, "user.mark"), real.stat().st_gid) == (b"kept", group)
     assert [change.path for change in state.steps[0].changes] == ["real", "twin"]
     rig.undo()
     assert (rig.text("real"), rig.text("twin")) == ("old", "old")

@@ -147,7 +147,7 @@ class Workspace(Protocol):
         """
 
     def histories(self, matches: Callable[[str], bool]) -> list[str]:
-        """The git folders that hold a version of a path that matches."""
+        """The git folders that hold a version of a path that matches, and do not match as well."""
 
     def unrestorable(self) -> Sequence[str]:
         """The paths at or below which a change could not be undone."""

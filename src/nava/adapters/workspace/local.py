@@ -230,8 +230,9 @@ class LocalWorkspace:
         return sorted(self._finds[matches])
 
     def histories(self, matches: Callable[[str], bool]) -> list[str]:
-        found = (self._histories.holding(each, matches) for each in self.find(git.is_repository))
-        return list(filter(None, found))
+        found = self.find(git.is_repository)
+        rest = (p for p in found if not (is_a("folder", self.entry(p)) and matches(f"{p}/")))
+        return list(filter(None, (self._histories.holding(each, matches) for each in rest)))
 
     @cached_property
     def _histories(self) -> "Histories":
