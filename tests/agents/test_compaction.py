@@ -189,6 +189,13 @@ def test_a_first_prompt_that_the_server_cut_fails_the_run_and_padding_does_not(r
     assert (padded.status, padded.warnings) == ("done", ())
 
 
+def test_a_count_that_is_too_low_to_be_a_window_only_warns(rig):
+    usage = {"prompt_tokens": 500, "completion_tokens": 10}
+    with Minds(lambda _: chat.says("Done.", usage=usage)) as server:
+        state = run(rig, server, {}, "Some words. " * 5000)
+    assert state.status == "done" and "model.context_window" in state.warnings[0]
+
+
 def test_an_honest_count_is_not_taken_for_truncation(rig):
     pages(rig)
     with Minds(reader(20)) as server:

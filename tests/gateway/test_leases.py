@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import threading
 
 import pytest
 
@@ -60,6 +61,16 @@ def test_a_command_ends_when_its_lease_does(rig, monkeypatch):
     monkeypatch.setattr(admission, "LEASE_S", 0.2)
     state = rig.run(shell("sleep 20; touch late", secrets=["TOKEN"]), approver=yes)
     assert outcomes(state) == ["failed"] and not rig.exists("late")
+
+
+def test_a_request_ends_when_its_lease_does(rig, web, monkeypatch):
+    keep(rig, "TOKEN", web.host)
+    monkeypatch.setattr(admission, "LEASE_S", 0.2)
+    over = threading.Event()
+    web.pages[f"http://{web.host}/"] = lambda: (200, {}, str(over.wait(20)))
+    state = rig.run(fetch(f"http://{web.host}/", secret="TOKEN"), approver=yes)
+    over.set()
+    assert outcomes(state) == ["failed"]
 
 
 @sandboxed

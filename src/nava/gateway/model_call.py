@@ -10,6 +10,8 @@ from nava.gateway.case import Case
 from nava.gateway.checks import MODEL_CHECKS, judge
 from nava.gateway.kernel import Kernel
 
+LEAST_REAL_WINDOW = 1024  # A lower count is more likely a server's placeholder, so it only warns.
+
 
 def ask(kernel: Kernel, prompt: Prompt, delay_s: float) -> None:
     journal, agent = kernel.journal, kernel.agent
@@ -46,15 +48,17 @@ def ask(kernel: Kernel, prompt: Prompt, delay_s: float) -> None:
         )
         return
     if not prompt.summarising and agent.context.was_truncated(usage):
-        # The part that was lost may have held the user's own words, so the reply is not acted on.
-        warning = _truncation(usage, agent.context.tokens)
-        journal.stage(e.ContextTruncated(warning=warning, read_tokens=usage.input_tokens))
-        journal.stage(
-            e.ModelFailed(
-                error=warning, retryable=False, retry_after_s=0, usage=usage, overflow=True
+        warning, read = _truncation(usage, agent.context.tokens), usage.input_tokens
+        if read >= LEAST_REAL_WINDOW:  # What was lost may be the user's own words.
+            journal.stage(e.ContextTruncated(warning=warning, read_tokens=read))
+            journal.stage(
+                e.ModelFailed(
+                    error=warning, retryable=False, retry_after_s=0, usage=usage, overflow=True
+                )
             )
-        )
-        return
+            return
+        if not agent.run.warnings:
+            journal.stage(e.ContextTruncated(warning=warning))
     journal.stage(e.ModelReplied(reply=reply, usage=usage, elapsed_s=kernel.clock.elapsed_s()))
 
 
@@ -74,7 +78,7 @@ def _send(kernel: Kernel, prompt: Prompt) -> tuple[Reply, Usage]:
 
 def _truncation(usage: Usage, sent: int) -> str:
     return (
-        f"The server read only {usage.input_tokens:,} tokens of a prompt of about {sent:,}, so its "
-        "reply was not used. Raise the server's context size, or set "
+        f"The server read only {usage.input_tokens:,} tokens of a prompt of about {sent:,}, so the "
+        "model has not seen all of it. Raise the server's context size, or set "
         "model.context_window to the real one, so that NAVA compacts in time."
     )
