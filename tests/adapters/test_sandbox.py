@@ -290,10 +290,15 @@ def test_git_neither_deletes_hidden_files_nor_adds_those_that_the_user_ignores(r
     (rig.user_home / ".config/git").mkdir(parents=True)
     (rig.user_home / ".config/git/ignore").write_text("private")
     rig.put({"private": "1"})
-    commands = "cat secrets/key; echo 2 >> a", "git add -A; git commit -qm second"
+    commands = (
+        "cat secrets/key; echo 2 >> a",
+        "git commit -qm wrong .",
+        "git add -A; git commit -qm second",
+    )
     state = rig.run(*map(shell, commands), settings={"policy": {"deny": [{"read": "secrets/**"}]}})
     assert "made-up" not in outputs(state)[0]
-    assert rig.sh("git show --format=%s --name-only").split() == ["second", "a"]
+    assert rig.sh("git log -1 --format=%s --name-only").split() == ["second", "a"]
+    assert rig.sh("git ls-tree -r --name-only HEAD").split() == ["a", "secrets/key"]
 
 
 @sandboxed

@@ -66,7 +66,7 @@ def test_a_command_ends_when_its_lease_does(rig, monkeypatch):
 def test_a_request_ends_when_its_lease_does(rig, web, monkeypatch):
     keep(rig, "TOKEN", web.host)
     monkeypatch.setattr(admission, "LEASE_S", 0.2)
-    over = threading.Event()
+    over, web.handle_error = threading.Event(), lambda *_: None  # Its client hangs up.
     web.pages[f"http://{web.host}/"] = lambda: (200, {}, str(over.wait(20)))
     state = rig.run(fetch(f"http://{web.host}/", secret="TOKEN"), approver=yes)
     over.set()

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 CLOSED_HISTORY = (
     "[The repository holds files that are closed to you, so only plain git commands see it: "
-    "status, add, commit, switch, stash, diff, log and the like, with no other program beside "
-    'them. For more, name ".git" in `paths`.]'
+    "status, add, commit (with no paths), switch, diff, log and the like, with no other program "
+    'beside them. For more, name ".git" in `paths`.]'
 )
 
 
