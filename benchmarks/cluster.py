@@ -129,7 +129,9 @@ def share_of_ideal(url: str, queue: str, runs: int, steps: int, workers: int) ->
         for n in range(workers):
             command = [sys.executable, "-m", "nava", "worker", f"--max-runs={runs // workers}"]
             env = os.environ | {"NAVA_HOME": str(cluster.home(f"worker-{n}"))}
-            worker = parts.enter_context(subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL))
+            worker = parts.enter_context(
+                subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL)
+            )
             parts.callback(worker.terminate)
         queued = [nava.queue().submit(workload.OBJECTIVE).run_id for _ in range(runs)]
         began = time.time()
@@ -155,13 +157,17 @@ def main() -> None:
             for _ in range(options.rounds):
                 for writers, found in rates.items():
                     found.append(steps_a_second(postgres.database(), writers, 32, options.steps))
-            print(table(["Writers", "Steps a second"], ([str(n), cell(r)] for n, r in rates.items())))
+            print(
+                table(["Writers", "Steps a second"], ([str(n), cell(r)] for n, r in rates.items()))
+            )
             totals = list(map(median, rates.values()))
             print(f"\nThe total never falls: {'met' if totals == sorted(totals) else 'missed'}")
         if options.only != "writers":
             with closing(servers.Temporal()) as temporal:
                 share = share_of_ideal(postgres.database(), temporal.address, 100, options.steps, 4)
-            print(f"\n100 runs at 1 s a reply: {share:.0%} of ideal: {'met' if share >= 0.8 else 'missed'}")
+            print(
+                f"\n100 runs at 1 s a reply: {share:.0%} of ideal: {'met' if share >= 0.8 else 'missed'}"
+            )
 
 
 if __name__ == "__main__":

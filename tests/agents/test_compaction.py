@@ -158,6 +158,7 @@ def test_a_fork_after_compaction_has_the_compacted_conversation(rig):
     assert all(words in server.turns[-1].task for words in (RULE, "Again.", "Tell Ops"))
 
 
+@pytest.mark.long
 def test_a_reply_to_a_prompt_that_the_server_cut_is_not_acted_on_and_the_run_compacts(rig):
     pages(rig)
     honest = reader(8)

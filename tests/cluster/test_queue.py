@@ -101,7 +101,9 @@ def test_a_run_waits_with_no_worker_and_an_answer_wakes_it(cluster, rig):
     assert cluster.is_sound()
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=lambda blow: blow.name)
+@pytest.mark.parametrize(
+    "blow", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=lambda blow: blow.name
+)
 def test_another_worker_goes_on_and_repeats_nothing(cluster, rig, world, blow):
     paths = ["/1", "/hold", "/3", "/4"]
     settings = world.settings | {"budget": {"max_steps": 3}}

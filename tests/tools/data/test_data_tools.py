@@ -5,6 +5,7 @@ import threading
 import zipfile
 from contextlib import closing
 
+import pytest
 from PIL import Image
 from python_calamine import CalamineWorkbook
 
@@ -273,6 +274,7 @@ def test_hints_for_a_file_that_is_not_read_are_not_passed_over(rig):
     assert said == "hints.only_for has to be one of these: sales.csv."
 
 
+@pytest.mark.long
 def test_a_secret_reaches_neither_a_chart_nor_an_export(rig):
     key = shaped("key")
     rig.put({"sales.csv": f"who,token,amount\nann@example.test,{key},1\nBonn,none,2\n"})
