@@ -165,9 +165,8 @@ def main() -> None:
         if options.only != "writers":
             with closing(servers.Temporal()) as temporal:
                 share = share_of_ideal(postgres.database(), temporal.address, 100, options.steps, 4)
-            print(
-                f"\n100 runs at 1 s a reply: {share:.0%} of ideal: {'met' if share >= 0.8 else 'missed'}"
-            )
+            verdict = "met" if share >= 0.8 else "missed"
+            print(f"\n100 runs at 1 s a reply reach {share:.0%} of the ideal: {verdict}")
 
 
 if __name__ == "__main__":

@@ -18,9 +18,6 @@ from tests.rig import Rig
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
-ON_POSTGRES = (
-    os.environ.get("NAVA_TEST_LEDGER") == "postgresql"
-)  # Then every rig's ledger is there.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,8 +33,22 @@ def no_real_model():
         yield
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("contract") and "database" in metafunc.fixturenames:
+        kinds = ["sqlite", pytest.param("postgresql", marks=pytest.mark.long)]
+        metafunc.parametrize("database", kinds, indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module")
+def database(request):
+    """Makes a new database and gives its address, which for SQLite is empty."""
+    if getattr(request, "param", os.environ.get("NAVA_TEST_LEDGER")) == "postgresql":
+        return request.getfixturevalue("postgres").database
+    return str
+
+
 @pytest.fixture
-def rig(tmp_path, monkeypatch, request):
+def rig(tmp_path, monkeypatch, database):
     rig = Rig(tmp_path.resolve())
     (rig.user_home / ".gitconfig").write_text(
         "[user]\nname = Tester\nemail = tester@example.test\n"
@@ -52,9 +63,15 @@ def rig(tmp_path, monkeypatch, request):
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    if ON_POSTGRES:
-        rig.share(request.getfixturevalue("postgres").database())
+    if url := database():
+        rig.share(url)
     return rig
+
+
+@pytest.fixture
+def on_sqlite(rig):
+    if rig.url:
+        pytest.skip("is about SQLite's own files")
 
 
 def _running(kind, program):

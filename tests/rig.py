@@ -34,9 +34,6 @@ def _bubblewrap_works():
 
 
 sandboxed = needs(_bubblewrap_works(), "bubblewrap")
-on_sqlite = pytest.mark.skipif(
-    os.environ.get("NAVA_TEST_LEDGER") == "postgresql", reason="is about the ledger's own files"
-)
 with_git = needs(shutil.which("git"), "git")
 
 

@@ -12,9 +12,9 @@ from nava.domain.errors import LedgerError, UsageError
 from nava.domain.ports import Observer
 from tests import servers
 from tests.cluster.machines import Cable
-from tests.rig import on_sqlite, write
+from tests.rig import write
 
-pytestmark = [pytest.mark.long, on_sqlite]
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("on_sqlite")]
 
 LARGE = random.Random(1).randbytes(2_500_000)
 

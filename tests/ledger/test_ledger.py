@@ -19,6 +19,8 @@ from nava.domain.events import AgentReminded
 from nava.ledger.verify import verify
 from tests.rig import read, write
 
+pytestmark = pytest.mark.contract
+
 
 def test_a_stranger_can_check_the_checkpoint_from_the_command_line(rig):
     rig.run(write("a", "1"), read("a"))
@@ -67,7 +69,7 @@ def test_first_use_makes_a_private_home(rig):
     assert stat.S_IMODE(rig.home.stat().st_mode) == 0o700
     assert stat.S_IMODE((rig.home / "keys").stat().st_mode) == 0o700
     assert stat.S_IMODE((rig.home / "keys/signing.key").stat().st_mode) == 0o600
-    assert rig.sql("PRAGMA user_version") == [(1,)]
+    assert rig.sql("SELECT version FROM format" if rig.url else "PRAGMA user_version") == [(1,)]
 
 
 def test_the_anchor_follows_every_commit(rig):
@@ -82,14 +84,15 @@ import sys
 from pathlib import Path
 from nava.domain.events import AgentReminded
 from nava.ledger.ledger import Ledger
-ledger = Ledger(Path(sys.argv[1]))
+ledger = Ledger(Path(sys.argv[1]), (), sys.argv[3])
 for n in range(60):
     ledger.append(sys.argv[2] if n % 3 else "shared", "main", [AgentReminded(text=str(n))] * 2)
 """
 
 
 def test_several_processes_create_and_write_one_ledger_at_once(rig):
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, rig.home, name]) for name in "abcd"]
+    command = [sys.executable, "-c", WRITER, rig.home]
+    writers = [subprocess.Popen([*command, name, rig.url]) for name in "abcd"]
     assert [writer.wait(100) for writer in writers] == [0] * 4
     with rig.ledger() as ledger:
         assert verify(ledger)[::2] == (1 + 4 * 120, ())
@@ -108,10 +111,12 @@ def test_content_is_kept_once_and_survives_a_restart(rig):
         assert [ledger.content.get(name) for name in names] == [small, large]
         assert ledger.content.size() < 1.01 * len(large)
 
-    [pack] = (rig.home / "packs").iterdir()
-    with pack.open("r+b") as file:
-        file.seek(1_000_000)
-        file.write(b"rot")
+    if rig.url:
+        rig.sql("UPDATE packs SET data = overlay(data placing 'rot' from 100000) WHERE start = 0")
+    else:
+        with next((rig.home / "packs").iterdir()).open("r+b") as file:
+            file.seek(1_000_000)
+            file.write(b"rot")
     with rig.ledger() as ledger:
         with pytest.raises(LedgerError, match="was changed"):
             ledger.content.get(names[1])
@@ -120,12 +125,12 @@ def test_content_is_kept_once_and_survives_a_restart(rig):
 
 def test_a_newer_format_is_refused(rig):
     rig.run()
-    rig.sql("PRAGMA user_version=2")
+    rig.sql("UPDATE format SET version = 2" if rig.url else "PRAGMA user_version=2")
     assert "Upgrade NAVA" in rig.cli("runs", code=1).stderr
 
 
 @pytest.mark.parametrize("keep", [0, 100, 5000])
-def test_a_damaged_database_is_named_and_left_as_it_is(rig, keep):
+def test_a_damaged_database_is_named_and_left_as_it_is(rig, on_sqlite, keep):
     rig.run(write("a", "1"))
     database = rig.home / "ledger.db"
     damaged = database.read_bytes()[:keep] + b"\xff" * 20_000
@@ -140,5 +145,6 @@ def test_a_damaged_database_is_named_and_left_as_it_is(rig, keep):
 def test_a_lost_key_is_not_quietly_replaced(rig):
     rig.run()
     shutil.rmtree(rig.home / "keys")
-    assert "signing key" in rig.cli("run", "x", "--model", rig.script(), code=1).stderr
-    assert not (rig.home / "keys").exists()
+    said = rig.cli("run", "x", "--model", rig.script(), code=1).stderr
+    assert ("nava ledger admit" if rig.url else "signing key") in said
+    assert rig.url or not (rig.home / "keys").exists()

@@ -4,11 +4,13 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import closing, contextmanager
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import zstandard
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nava.domain.errors import LedgerError
@@ -16,34 +18,63 @@ from nava.domain.events import AgentReminded, RestoreAccepted
 from nava.ledger import keys
 from nava.ledger.ledger import Ledger
 from nava.ledger.verify import verify
+from tests import servers
 from tests.rig import write
 
 COMMITS = [1, 3, 2, 4, 1, 1, 5, 2, 3, 1, 4, 2]
-SIZE = 1 + sum(COMMITS)
+SIZES = list(accumulate([1, *COMMITS]))
+SIZE, TABLES = SIZES[-1], ("commits", "stored_events")
+some = settings(max_examples=30, suppress_health_check=[HealthCheck.differing_executors])
 positions = st.integers(0, SIZE - 1)
 
 
+pytestmark = pytest.mark.contract
+
+
+class Store(NamedTuple):
+    home: Path
+    url: str
+
+    def ledger(self):
+        return closing(Ledger(self.home, (), self.url))
+
+    def sql(self, statement, *parameters):
+        if self.url:
+            return servers.sql(self.url, statement, *parameters)
+        with closing(sqlite3.connect(self.home / "ledger.db")) as database, database:
+            return database.execute(statement, parameters).fetchall()
+
+    def cut_to(self, size):
+        """As if a backup from then were restored."""
+        self.sql("DELETE FROM stored_events WHERE originator_version >= ?", size)
+        self.sql("DELETE FROM commits WHERE size > ?", size)
+
+
 @pytest.fixture(scope="module")
-def history(tmp_path_factory):
-    """A ledger of three interleaved runs, and a backup of its database from before each commit."""
-    base, backups = tmp_path_factory.mktemp("history"), {}
-    for number, count in enumerate(COMMITS):
-        with closing(Ledger(base / "home")) as ledger:
-            size = ledger.size()
-        backups[size] = Path(shutil.copy(base / "home/ledger.db", base / f"{size}.db"))
-        with closing(Ledger(base / "home")) as ledger:
+def history(tmp_path_factory, database):
+    """A ledger of three interleaved runs."""
+    store = Store(tmp_path_factory.mktemp("history") / "home", database())
+    with store.ledger() as ledger:
+        for number, count in enumerate(COMMITS):
             ledger.append(f"run{number % 3}", "main", [AgentReminded(text=str(number))] * count)
-    return base / "home", backups
+    for table in TABLES:
+        store.sql(f"CREATE TABLE first_{table} AS SELECT * FROM {table}")
+    return store
 
 
 @contextmanager
 def copy_of(history):
     with tempfile.TemporaryDirectory() as folder:
-        yield shutil.copytree(history[0], Path(folder) / "home")
+        try:
+            yield history._replace(home=shutil.copytree(history.home, Path(folder) / "home"))
+        finally:
+            if history.url:
+                put_back = "DELETE FROM {0}; INSERT INTO {0} SELECT * FROM first_{0}"
+                history.sql(";".join(map(put_back.format, TABLES)))
 
 
-def faults_in(home):
-    with closing(Ledger(home)) as ledger:
+def faults_in(store):
+    with store.ledger() as ledger:
         found = [fault.position for fault in verify(ledger).faults]
         in_stretches = [fault.position for fault in verify(ledger, stretch_events=8).faults]
         assert found[:1] == in_stretches[:1]
@@ -51,23 +82,20 @@ def faults_in(home):
 
 
 def faults_after(history, tamper):
-    with copy_of(history) as home:
-        with closing(sqlite3.connect(home / "ledger.db")) as database, database:
-            tamper(database)
-        with closing(Ledger(home)) as ledger, pytest.raises(LedgerError):
+    with copy_of(history) as store:
+        tamper(store)
+        with store.ledger() as ledger, pytest.raises(LedgerError):
             list(ledger.records())  # Ordinary reads notice too.
             ledger.append("more", "", [AgentReminded(text="x")])
-        return faults_in(home)
+        return faults_in(store)
 
 
-def state_at(database, position):
-    query = "SELECT state FROM stored_events WHERE originator_version = ?"
-    return database.execute(query, (position,)).fetchone()[0]
+def state_at(store, position):
+    return store.sql("SELECT state FROM stored_events WHERE originator_version = ?", position)[0][0]
 
 
-def set_state(database, position, state):
-    query = "UPDATE stored_events SET state = ? WHERE originator_version = ?"
-    database.execute(query, (state, position))
+def set_state(store, position, state):
+    store.sql("UPDATE stored_events SET state = ? WHERE originator_version = ?", state, position)
 
 
 def flipped(data, at, bit):
@@ -76,18 +104,18 @@ def flipped(data, at, bit):
 
 
 def test_an_untouched_ledger_passes(history):
-    assert faults_in(history[0]) == []
+    assert faults_in(history) == []
 
 
 def test_several_processes_find_what_one_does(history):
-    with copy_of(history) as home, closing(Ledger(home)) as ledger:
+    with copy_of(history) as store, store.ledger() as ledger:
         assert verify(ledger, stretch_events=1) == verify(ledger)
-        with closing(sqlite3.connect(home / "ledger.db")) as database, database:
-            for position in (2, 8, 20):
-                set_state(database, position, state_at(database, position).replace(b"Z", b"Y"))
+        for position in (2, 8, 20):
+            set_state(store, position, state_at(store, position).replace(b"Z", b"Y"))
         assert {fault.position for fault in verify(ledger, stretch_events=1).faults} == {2, 8, 20}
 
 
+@some
 @given(positions, st.integers(0, 400), st.integers(0, 7))
 def test_an_edited_envelope(history, position, at, bit):
     def tamper(database):
@@ -96,25 +124,28 @@ def test_an_edited_envelope(history, position, at, bit):
     assert faults_after(history, tamper) == [position]
 
 
+@some
 @given(positions, st.integers(0, 400))
 def test_an_edited_payload(history, position, at):
     def tamper(database):
-        query = "SELECT size, first, payloads FROM commits WHERE size > ? LIMIT 1"
-        size, first, packed = database.execute(query, (position,)).fetchone()
+        query = "SELECT size, first, payloads FROM commits WHERE size > ? ORDER BY size LIMIT 1"
+        [(size, first, packed)] = database.sql(query, position)
         lines = zstandard.decompress(packed).split(b"\n")
         lines[position - first] = flipped(lines[position - first], at, 0)
         packed = zstandard.compress(b"\n".join(lines))
-        database.execute("UPDATE commits SET payloads = ? WHERE size = ?", (packed, size))
+        database.sql("UPDATE commits SET payloads = ? WHERE size = ?", packed, size)
 
     assert faults_after(history, tamper) == [position]
 
 
+@some
 @given(positions)
 def test_a_deleted_event(history, position):
     query = "DELETE FROM stored_events WHERE originator_version = ?"
-    assert faults_after(history, lambda db: db.execute(query, (position,))) == [position]
+    assert faults_after(history, lambda db: db.sql(query, position)) == [position]
 
 
+@some
 @given(st.lists(positions, min_size=2, max_size=2, unique=True))
 def test_two_events_swapped(history, pair):
     def tamper(database):
@@ -125,21 +156,22 @@ def test_two_events_swapped(history, pair):
     assert faults_after(history, tamper) == sorted(pair)
 
 
+@some
 @given(positions, st.booleans())
 def test_a_cut_tail(history, position, tidy):
     def tamper(database):
-        database.execute("DELETE FROM stored_events WHERE originator_version >= ?", (position,))
-        if tidy and position in history[1]:
-            database.execute("DELETE FROM commits WHERE size > ?", (position,))
+        database.sql("DELETE FROM stored_events WHERE originator_version >= ?", position)
+        if tidy and position in SIZES:
+            database.cut_to(position)
 
     assert faults_after(history, tamper)[0] == position
 
 
 def test_each_restored_older_database(history):
-    for size, backup in history[1].items():
-        with copy_of(history) as home:
-            shutil.copy(backup, home / "ledger.db")
-            assert faults_in(home) == [size]
+    for size in SIZES[:-1]:
+        with copy_of(history) as store:
+            store.cut_to(size)
+            assert faults_in(store) == [size]
 
 
 @pytest.mark.parametrize(
@@ -152,40 +184,44 @@ def test_each_restored_older_database(history):
         ("INSERT INTO stored_events VALUES ('other', 1, 'x', 'x')", None),
         ("UPDATE commits SET payloads = NULL WHERE first = 5", 5),
         ("UPDATE commits SET run = 'run0' WHERE first = 5", 5),
-        ("UPDATE commits SET hashes = zeroblob(length(hashes)) WHERE first = 5", 5),
+        ("UPDATE commits SET hashes = substr(hashes, 2) WHERE first = 5", 5),
         ("DELETE FROM commits WHERE first = 5", 5),
-        (f"UPDATE commits SET signature = x'00' WHERE size = {SIZE}", SIZE - COMMITS[-1]),
+        (
+            f"UPDATE commits SET signature = substr(signature, 1, 1) WHERE size = {SIZE}",
+            SIZE - COMMITS[-1],
+        ),
     ],
 )
 def test_other_damage(history, statement, position):
-    with copy_of(history) as home:
-        with closing(sqlite3.connect(home / "ledger.db")) as database, database:
-            database.execute(statement)
-        assert faults_in(home)[0] == position
+    with copy_of(history) as store:
+        store.sql(statement)
+        assert faults_in(store)[0] == position
 
 
 def test_history_rewritten_without_the_key_is_found_where_it_begins(history):
-    with copy_of(history) as home, copy_of(history) as forger:
-        shutil.copy(history[1][11], forger / "ledger.db")
-        with closing(Ledger(forger)) as ledger:
+    with copy_of(history) as store:
+        store.cut_to(11)
+        anchor = (path := store.home / "keys" / keys.ANCHOR_FILE).read_bytes()
+        with store.ledger() as ledger:
             ledger.accept_restore()
             for _ in range(SIZE):
                 ledger.append("run0", "main", [AgentReminded(text="forged")])
-        with closing(sqlite3.connect(forger / "ledger.db")) as database, database:
-            database.execute("UPDATE commits SET signature = zeroblob(64) WHERE size > 11")
-        shutil.copy(forger / "ledger.db", home)
-        assert faults_in(home)[0] == 11
+        store.sql("UPDATE commits SET signature = ? WHERE size > 11", bytes(64))
+        path.write_bytes(anchor)
+        assert faults_in(store)[0] == 11
 
 
 def test_a_missing_anchor_is_a_fault(history):
-    with copy_of(history) as home:
-        (home / "keys" / keys.ANCHOR_FILE).unlink()
-        assert faults_in(home) == [None]
+    with copy_of(history) as store:
+        (store.home / "keys" / keys.ANCHOR_FILE).unlink()
+        assert faults_in(store) == [None]
 
 
 @pytest.mark.parametrize("backup_exists", [True, False])
 @pytest.mark.long
-def test_writers_refuse_a_restored_database_until_the_gap_is_recorded(rig, backup_exists):
+def test_writers_refuse_a_restored_database_until_the_gap_is_recorded(
+    rig, on_sqlite, backup_exists
+):
     rig.run()
     backup = (rig.home / "ledger.db").read_bytes() if backup_exists else b""
     rig.run(write("a", "1"))

@@ -71,7 +71,8 @@ class QueueDesk:
         if order.schedule and objective:
             raise UsageError(f"Run {state.id} is a schedule. Cancel it, and make another.")
         root = Path(native(state.started.workspace))
-        settings = nava._with_models(root, nava._settings(root, order.settings or state.settings))
+        recorded = order.settings or nava._still_granted(state)
+        settings = nava._with_models(root, nava._settings(root, recorded))
         masker = nava._masker(root, settings, state)
         said = "\n\n".join(filter(None, (order.objective, nava._said(objective, masker))))
         settings, masks = nava._to_record(settings, masker)

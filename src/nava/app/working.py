@@ -18,6 +18,7 @@ from nava.domain.files import native
 from nava.domain.interrupt import Interrupted
 from nava.domain.progress import unwatched
 from nava.domain.reports import Summary
+from nava.domain.settings import Settings
 from nava.gateway.journal import Journal
 from nava.projections.agent import MAIN
 from nava.projections.approvals import open_questions
@@ -38,6 +39,7 @@ class Worker:
     def serve(self, dispatch: Dispatch, most: int) -> None:
         nava = self._nava
         nava._ledger.require_admitted()
+        nava._settings(nava.home)  # A fault in them stops it now, and fails no run.
 
         async def main() -> None:
             temporal = await dispatch.connect()
@@ -67,11 +69,11 @@ class Worker:
             yield nava
 
     def take(self, run: str) -> str | None:
+        if self._nava.killed() or self._nava._presence.is_held(run):
+            return None
         with self._hand() as nava, suppress(InUse, Interrupted):
             if not nava._ledger.runs(run, limit=1) or nava._ledger.is_erased(run):
                 return GONE
-            if nava.killed() or nava._presence.is_held(run):
-                return None
             with nava._taken_over(run, MAIN) as journal:
                 journal.commit()
                 if _is_due(nava, journal.state):
@@ -89,7 +91,10 @@ class Worker:
                 tree = tree_at(state, len(state.history.edits), journal.content)
                 files = {path: entry for path, entry in tree.items() if entry.kind != "uncovered"}
                 create_copy(root, files, journal.content, nava.interrupt, unwatched)
-                return nava._go_on(journal, order.settings or state.settings, order.objective)
+                settings = _on_this_machine(
+                    order.settings or state.settings, nava._merged(folder, None)
+                )
+                return nava._go_on(journal, settings, order.objective)
         except NavaError as error:
             if isinstance(error, LedgerError) or journal.broken:
                 raise
@@ -112,6 +117,14 @@ class Worker:
                 return GONE
             ledger.append(run, MAIN, _another(nava, model, model.order), settle=True)
             return "queued"
+
+
+def _on_this_machine(given: Settings, own: Settings) -> Settings:
+    """Only a worker's own settings say what commands see of its machine."""
+    box = own.sandbox
+    if given.sandbox.kind == "docker" and box.kind == "auto":
+        box = box.model_copy(update={"kind": "docker", "docker": given.sandbox.docker})
+    return given.model_copy(update={"sandbox": box})
 
 
 def _is_due(nava: "Nava", state: RunState) -> bool:

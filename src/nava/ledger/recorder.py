@@ -125,7 +125,10 @@ def open_recorder(home: Path, url: str = "") -> Recorder:
     return PostgresRecorder.opened(home, url)
 
 
-def holds_rows(cursor: Cursor, table: str, run: str) -> bool:
+def may_hold_rows(cursor: Cursor, table: str, run: str) -> bool:
+    """It looks only where that is cheaper than to delete nothing."""
+    if hasattr(cursor, "writes_cost_no_trip"):
+        return True
     cursor.execute(f"SELECT 1 FROM {table} WHERE run = ? LIMIT 1", (run,))
     return bool(cursor.fetchall())
 

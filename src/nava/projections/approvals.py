@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nava.domain import events as e
 from nava.ledger.ledger import Refused
-from nava.ledger.recorder import WITH_ROWID, Cursor, Recorder, holds_rows
+from nava.ledger.recorder import WITH_ROWID, Cursor, Recorder, may_hold_rows
 
 
 class NotOpen(Refused):
@@ -21,7 +21,7 @@ class ApprovalTable:
     def apply(self, cursor: Cursor, records: Sequence[e.Record]) -> None:
         folded = [record for record in records if type(record.event) in _FOLDED]
         asked = any(type(record.event) in _OPENING for record in folded)
-        if asked or (folded and holds_rows(cursor, "approvals", folded[0].run)):
+        if asked or (folded and may_hold_rows(cursor, "approvals", folded[0].run)):
             for record in folded:
                 self._fold(cursor, record)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from nava.domain import events as e
 from nava.ledger.ledger import Refused
-from nava.ledger.recorder import Cursor, holds_rows
+from nava.ledger.recorder import Cursor, may_hold_rows
 
 UNDO_STEP = 0  # Steps are numbered from 1.
 
@@ -26,7 +26,7 @@ class LockTable:
             if (fold := _FOLDS.get(type(event))) is None:
                 continue
             if fold is _acquire or holds is None:
-                holds = fold is _acquire or holds_rows(cursor, "locks", run)
+                holds = fold is _acquire or may_hold_rows(cursor, "locks", run)
             if holds:
                 fold(cursor, run, event)
 

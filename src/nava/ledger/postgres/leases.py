@@ -11,11 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock, Timeout
 
 from nava.domain.errors import LedgerError, Replaced
 from nava.ledger.postgres.line import Line
+from nava.ledger.postgres.transaction import Transaction
 from nava.ledger.recorder import Cursor, Recorder
 
 BEAT_S = 0.1
@@ -177,14 +179,15 @@ class Leases:
         return bool(self._held)
 
     def fence(self, cursor: Cursor) -> None:
-        if held := dict(self._held):
-            names = " ".join(held)
-            statement = "SELECT token FROM claims WHERE name = ANY(string_to_array(?, ' '))"
-            cursor.execute(statement, (names,))
-            kept = cursor.fetchall()
+        def judge(kept: list[tuple[str]]) -> None:
             for name, lease in held.items():
                 if (lease.token,) not in kept and self._held.get(name) is lease:
                     raise Replaced(_REPLACED)
+
+        if held := dict(self._held):
+            statement = "SELECT token FROM claims WHERE name = ANY(string_to_array(?, ' '))"
+            cursor.execute(statement, (" ".join(held),))
+            cast(Transaction, cursor).check(judge)
 
     def confirm(self) -> None:
         """Within its term nobody can have taken a lease, so the server is asked only past half."""

@@ -10,7 +10,8 @@ from nava.domain.reports import Verification
 from nava.ledger.ledger import Ledger
 from nava.ledger.packs import CHUNK_BYTES
 from nava.ledger.postgres.line import SCHEMA_NAME
-from nava.ledger.postgres.recorder import PostgresRecorder, Transaction
+from nava.ledger.postgres.recorder import PostgresRecorder
+from nava.ledger.postgres.transaction import Transaction
 from nava.ledger.recorder import STREAM, Cursor
 from nava.ledger.sqlite import RETIRE
 from nava.ledger.verify import verify

@@ -2,23 +2,21 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, ClassVar
 
-import psycopg
 from filelock import FileLock
 from psycopg import sql
 
 from nava.domain.errors import LedgerError
-from nava.ledger.postgres import dialect, leases, packs
+from nava.ledger.postgres import leases, packs
 from nava.ledger.postgres.line import SCHEMA_NAME, Connection, Line, Patience, Server
+from nava.ledger.postgres.transaction import Transaction
 from nava.ledger.recorder import FORMAT, SCHEMA, STREAM, Commit, Cursor, Recorder, T
-
-MAX_WAITING_BYTES = 256 * 1024
 
 _OWN_SCHEMA = (
     f"CREATE SCHEMA IF NOT EXISTS {SCHEMA_NAME}",
@@ -30,44 +28,6 @@ _OWN_SCHEMA = (
     *leases.SCHEMA,
 )
 _TABLES = f"SELECT CAST(tablename AS text) FROM pg_tables WHERE schemaname = '{SCHEMA_NAME}'"
-
-
-class Transaction:
-    """Statements wait until an answer is needed, and then travel together.
-
-    Every round trip under the write lock is one that all other machines wait for.
-    """
-
-    def __init__(self, connection: Connection) -> None:
-        self.connection, self._cursor = connection, psycopg.ClientCursor(connection)
-        self._waiting = ["BEGIN; SELECT pg_advisory_xact_lock(hashtext('nava log'))"]
-        self._bytes = 0
-
-    def execute(self, statement: str, parameters: Sequence[Any] = ()) -> None:
-        if self._bytes > MAX_WAITING_BYTES:
-            self.send()
-        text = dialect.translated(statement)
-        if parameters:
-            text = self._cursor.mogrify(text.encode(), dialect.bound(parameters))
-        self._waiting.append(text)
-        self._bytes += len(text)
-
-    def executemany(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
-        for row in rows:
-            self.execute(statement, row)
-
-    def fetchall(self) -> list[Any]:
-        self.send()
-        return self._cursor.set_result(-1).fetchall()
-
-    def send(self) -> None:
-        waiting, self._waiting, self._bytes = self._waiting, [], 0
-        if waiting:
-            self._cursor.execute(";".join(waiting).encode())
-
-    def take_its_time(self) -> None:
-        """For work that is silent for long between its statements."""
-        self.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")
 
 
 class PostgresRecorder(Recorder):
@@ -143,8 +103,7 @@ class PostgresRecorder(Recorder):
     def write(self, work: Callable[[Transaction], T], then: Callable[[T], None] | None = None) -> T:
         def transaction(connection: Connection) -> T:
             result = work(cursor := Transaction(connection))
-            cursor.execute("COMMIT")
-            cursor.send()
+            cursor.commit()
             return result
 
         result = self._writer.run(transaction)
