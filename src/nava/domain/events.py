@@ -174,6 +174,7 @@ class RunStarted(Event, name="run.started"):
     role: str = DEFAULT_ROLE
     terms: Role | None = None  # The role as it was then.
     guest: str = ""  # The other agent whose calls these are. Such a run has no model.
+    aside: bool = False  # NAVA's own work on another run, which `latest` passes over.
     brief: str = ""  # The main agent's own part of its system prompt.
     project: str = ""  # Whose memory it has, if not its workspace's own.
     briefing: str = ""  # The shelf with what it was told from memory.

@@ -189,14 +189,15 @@ class Reader:
         statement = f"SELECT DISTINCT +run FROM commits WHERE size > ? AND size <= ? AND {_IS_RUN}"
         return [run for (run,) in self.recorder.query(statement, position, size)]
 
-    def last_run_with(self, event_type: type[Event]) -> str | None:
+    def last_run_with(self, event_type: type[Event], before: int = 2**62) -> str | None:
         rows = self.recorder.query(
             "SELECT (SELECT run FROM commits WHERE size > originator_version "
             "ORDER BY size LIMIT 1) "
-            "FROM stored_events WHERE originator_id = ? AND topic = ? "
+            "FROM stored_events WHERE originator_id = ? AND topic = ? AND originator_version < ? "
             "ORDER BY originator_version DESC LIMIT 1",
             STREAM,
             event_type.kind[0],
+            before,
         )
         return rows[0][0] if rows else None
 
