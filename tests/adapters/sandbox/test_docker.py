@@ -293,7 +293,7 @@ def test_problems_are_explained(dock, rig, monkeypatch):
             patch.setenv("DOCKER_HOST", remote)
             assert "remote engine" in problem()
         patch.setitem(sys.modules, "docker", None)
-        assert "pip install '.[docker]'" in problem() and not seems_present()
+        assert "needs the docker extra" in problem() and not seems_present()
 
 
 def test_the_guess_does_not_import_the_sdk(dock):

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from nava.adapters.errand import Errand
 from nava.domain.errors import ToolError
+from nava.domain.extras import install_command
 
 IDLE_S = 10
 
@@ -22,7 +23,7 @@ IDLE_S = 10
 class _Converter:
     def __init__(self) -> None:
         if not (library := find_spec("turbohtml")) or not library.origin:
-            raise ToolError("HTML cannot be read without turbohtml: `pip install turbohtml`.")
+            raise ToolError(f"HTML cannot be read until: {install_command('turbohtml')}")
         # Isolated, so that no file in the workspace can be imported in place of a module.
         program = Path(__file__).with_name("markdown.py")
         folders = Path(library.origin).parents[1], program.parents[3]

@@ -17,6 +17,7 @@ from nava.adapters.web.addresses import checked, destination_of, hosts_to_try
 from nava.adapters.web.content import kind_of, text_of
 from nava.adapters.web.converter import markdown_of
 from nava.domain.errors import ToolError
+from nava.domain.extras import install_command
 from nava.domain.web import Page, Request
 
 MAX_REDIRECTS = 5
@@ -103,7 +104,7 @@ def _opened(
         # The cause may quote the proxy's password.
         raise ToolError(
             "The proxy that the environment names cannot be used. Expected http://HOST:PORT; "
-            "a SOCKS proxy needs `pip install socksio`."
+            f"a SOCKS proxy needs: {install_command('socksio')}"
         ) from None
     with transport, closing(connect()) as response:
         yield response
