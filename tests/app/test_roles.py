@@ -54,6 +54,13 @@ def test_each_built_in_role_has_a_prompt_and_sees_only_its_own_tools(rig):
     assert "no tool is that" in rig.notices[-1]
 
 
+@pytest.mark.parametrize(("section", "name"), [("suites", "web"), ("mcp_servers", "git")])
+def test_a_slip_in_assigned_roles_is_named(rig, section, name):
+    assigned = {"enabled": False, "assigned_roles": ["reserch", "coding", "mine"]}
+    rig.run(settings={section: {name: assigned}, "roles": {"mine": {"prompt": "Hi."}}})
+    assert f"assigned_roles of {name} name reserch, and no role is that" in rig.notices[-1]
+
+
 def test_a_rare_suite_is_shown_once_it_is_asked_for(rig, server):
     load = [chat.calls(("tools_load", {"suite": name})) for name in ("bus", "bus", "magic")]
     state = rig.run(**server.plays(*load, chat.says("Done.")))

@@ -20,7 +20,7 @@ from nava.app.staffing import Staffing
 from nava.app.tidying import Tidying
 from nava.app.wiring import PERSON
 from nava.domain import events as e
-from nava.domain.built_in_roles import role_named
+from nava.domain.built_in_roles import role_named, role_names
 from nava.domain.errors import UsageError
 from nava.domain.files import listed, portable, within
 from nava.domain.labels import INTERNAL, PUBLIC
@@ -177,6 +177,13 @@ class Starting(Tidying):
             self._observer.notice(
                 f"The MCP server {name} is not in use until: nava mcp approve {name}"
             )
+        roles = role_names(settings.roles)
+        for name, each in (*settings.suites.items(), *settings.mcp_servers.items()):
+            if lost := [role for role in each.assigned_roles or () if role not in roles]:
+                self._observer.notice(
+                    f"The assigned_roles of {name} name {', '.join(lost)}, and no role is that. "
+                    "`nava roles` lists them."
+                )
         for suite in settings.suites.keys() - {tool.suite for tool in self._tools.values()}:
             self._observer.notice(f"No tool is in suites.{suite}. `nava tools` lists the suites.")
 
