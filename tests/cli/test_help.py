@@ -71,6 +71,14 @@ def test_help_as_a_command_and_a_task_without_quotes(rig):
     assert "nava run 'fix the test'" in rig.cli("run", "fix", "the", "test", code=2).stderr
 
 
+def test_the_workbenchs_options_need_no_command(rig, monkeypatch):
+    assert "Options go after" in rig.cli("--model", "a:b", "run", "Go", code=2).stderr
+    monkeypatch.setenv("NAVA_NO_TUI", "1")
+    (lines := rig.base / "lines").write_text("Hello\n")
+    with lines.open() as stdin:
+        assert rig.cli("--model", rig.script("Hi."), stdin=stdin).stdout == "Hi.\n"
+
+
 def offered(rig, *lines):
     """What bash would offer at the end of each line."""
     script = 'eval "$(nava completion bash)"\n'

@@ -84,7 +84,7 @@ def test_a_run_an_approval_an_interrupt_and_an_undo(rig, tmux):
 @sandboxed
 def test_no_color_and_a_terminal_that_closes_during_a_run(rig, tmux):
     set_up(rig, write("a", "hello\n"), shell("touch b; sleep 732"))
-    tmux.start(f"NO_COLOR=1 nava chat --workspace {rig.workspace}")
+    tmux.start(f"NO_COLOR=1 nava --workspace {rig.workspace}")
     tmux.shows("What shall we do?")
     tmux.send("Go", "+hello", "sleep 732")
     codes = re.findall(r"\x1b\[([\d;]*)m", tmux("capture-pane", "-pe"))
@@ -112,7 +112,7 @@ def test_nava_no_tui_is_a_plain_chat(rig, tmux):
 def test_with_no_terminal_all_is_plain(rig):
     set_up(rig, write("a", ""), "One.", write("asked", ""))
     assert "Usage: nava" in rig.cli().stdout
-    (lines := rig.base / "lines").write_text("First\n/diff\nSecond\nNever read\n")
+    (lines := rig.base / "lines").write_text("/tmp is full\n/diff\nSecond\nNever read\n")
     with lines.open() as stdin:
         done = rig.cli("chat", stdin=stdin, code=3)
     assert done.stdout.startswith("One.\ndiff --git a/a")

@@ -80,6 +80,7 @@ async def test_mistakes_in_commands_are_named(rig):
             "/budget max_cost_usd nan": "max_cost_usd: Input should be",
             "/model nonsense": "--model",
             "/help": "/undo         Take back",
-            "/etc/hosts is what?": "Hi.",
+            "/unod --to 1": "Did you mean /undo?",
+            "/tmp is full": "Hi.",
         }.items():
             await bench.send(line, problem)

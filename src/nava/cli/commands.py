@@ -71,6 +71,13 @@ class Commands(click.Group):
                 return with_examples(command, f"nava {cmd_name}")
         return None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`nava --model NAME` is `nava chat --model NAME`."""
+        own = ("--version", "--", *ctx.help_option_names)
+        if args and args[0].startswith("-") and args[0] not in own and not ctx.resilient_parsing:
+            ctx.meta["alone"], args = True, ["chat", *args]
+        return super().parse_args(ctx, args)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -131,7 +138,9 @@ def _hint(args: list[str], names: list[str]) -> str:
 def nava(ctx: click.Context) -> None:
     """An agent you can leave alone with your files.
 
+    Alone, or with the options of `nava chat`, it opens the workbench.
     RUN is a run's id, a unique prefix of one, or `latest`.
     """
     if ctx.invoked_subcommand is None:
+        ctx.meta["alone"] = True
         ctx.exit(ctx.invoke(import_module("nava.cli.workbench").chat))

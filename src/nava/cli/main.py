@@ -7,7 +7,7 @@ from contextlib import suppress
 
 INTERRUPTED = 130
 BROKEN_PIPE = 141
-QUICK = ("chat", "watch", "completion", "help", "-h", "--help", "--version")
+QUICK = ("chat", "watch", "completion", "help")
 
 
 def main() -> None:
@@ -38,7 +38,7 @@ def _dispatch() -> int:
     import click
 
     # Commands need it, so it loads while gc is off. The workbench paints first.
-    if sys.argv[1:] and sys.argv[1] not in QUICK:
+    if sys.argv[1:] and sys.argv[1] not in QUICK and not sys.argv[1].startswith("-"):
         import nava.app.facade  # noqa: F401
     from nava.cli.commands import nava as commands
     from nava.domain.interrupt import Interrupted

@@ -9,6 +9,7 @@ import click
 
 from nava.app import Nava
 from nava.cli.approvals import print_question
+from nava.cli.commands import nava as commands
 from nava.cli.progress import Progress
 from nava.cli.run import EXIT_CODES, drive
 from nava.cli.terminal import interactive, warn
@@ -18,9 +19,10 @@ from nava.domain.interrupt import Interrupted
 from nava.domain.reports import Summary
 from nava.projections.agent import MAIN
 from nava.wording.runs import closing_line
-from nava.wording.text import command_in
+from nava.wording.slash import is_command, unknown
 
 POLL_S = 0.1
+OWN = ("help", "quit", "new", "model")
 HELP = """\
 Type a task. Ctrl-C interrupts it, and Ctrl-D leaves.
 /new starts another run, /resume [RUN] carries one on, and /model NAME changes the model.
@@ -30,10 +32,11 @@ Any other /NAME is `nava NAME`, as in /undo --to 3, /runs or /diff."""
 class _Chat:
     def __init__(self, ctx: click.Context, run: str | None, options: dict[str, Any]) -> None:
         self.root, self.run, self.options = ctx.find_root(), run, options
+        self.names = [*OWN, *commands.list_commands(self.root)]
         self.code = 0  # Of the last thing that it did.
 
     def take(self, line: str) -> None:
-        if not command_in(line):
+        if not is_command(line, self.names):
             self._drive(self.run, line)
             return
         try:
@@ -49,16 +52,16 @@ class _Chat:
                 self.run = None
             case "model", [model]:
                 self.options["model"] = model
+            case "model", _:
+                raise click.UsageError("Give one name, as in /model ollama:my-model.")
             case "resume", [] | [_]:
                 self._drive(words[0] if words else self.run or "latest", None)
             case _:
                 self._command(name, words)
 
     def _command(self, name: str, words: list[str]) -> None:
-        group = self.root.command
-        command = group.get_command(self.root, name) if isinstance(group, click.Group) else None
-        if command is None:
-            raise click.UsageError(f"There is no command /{name}. See /help.")
+        if (command := commands.get_command(self.root, name)) is None:
+            raise click.UsageError(unknown(name, self.names, "See /help."))
         # What a command would take as given is this chat's run and folder.
         defaults = {"workspace": self.options["workspace"]}
         defaults |= {"run": self.run} if self.run else {}

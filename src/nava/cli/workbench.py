@@ -9,7 +9,7 @@ import click
 from nava.cli import terminal
 
 
-@click.command()
+@click.command(context_settings={"allow_extra_args": True})
 @terminal.workspace_option
 @click.option("--continue", "run", metavar="RUN", help="Open this run, and add turns to it.")
 @terminal.model_options
@@ -17,10 +17,15 @@ from nava.cli import terminal
 @click.pass_context
 def chat(ctx: click.Context, /, run: str | None, **options: Any) -> int:
     """Open the workbench, as `nava` alone does."""
+    if ctx.args:
+        raise click.UsageError(
+            f"The workbench takes no {ctx.args[0]!r}. Options go after their command, "
+            'as in: nava run "..." --model NAME'
+        )
     if _has_screen():
         return _open(run, options)
     # A script that calls `nava` alone has not asked for its input to be taken as tasks.
-    if not (terminal.interactive() or _wants_plain() or ctx.find_root().invoked_subcommand):
+    if ctx.meta.get("alone") and not (terminal.interactive() or _wants_plain()):
         click.echo(ctx.find_root().get_help())
         return 0
     from nava.cli.plain import converse

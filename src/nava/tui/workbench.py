@@ -25,7 +25,8 @@ from nava.tui.prompt import Prompt
 from nava.tui.session import FRAME_S, Session
 from nava.tui.timeline import Ordered
 from nava.wording.calls import answer_in
-from nava.wording.text import Line, command_in, one_line, person
+from nava.wording.slash import is_command
+from nava.wording.text import Line, one_line, person
 
 MOST_RUNS = 500
 MOST_FILES = 30_000
@@ -170,7 +171,7 @@ class Workbench(App[None]):
         request, by = self.session.story.request, f"{person()} at the workbench"
         if self._withheld:
             self.frame.prompt.give_back([words])
-        elif command_in(words):
+        elif is_command(words, COMMANDS):
             await obey(self, words)
         elif not ((about := meant or request) and (answer := answer_in(words, about, by))):
             await self._send(words)

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 import click
@@ -11,12 +12,27 @@ from nava.domain.errors import UsageError
 from nava.wording.text import command_in
 
 
+def is_command(message: str, names: Collection[str]) -> bool:
+    """`/tmp is full` is a message. A name alone, or a slip for a real one, is a command."""
+    name = command_in(message)
+    return bool(name) and (len(message.split()) == 1 or bool(_nearest(name, names)))
+
+
+def unknown(name: str, names: Collection[str], advice: str) -> str:
+    guess = "".join(f"Did you mean /{each}? " for each in _nearest(name, names))
+    return f"There is no command /{name}. {guess}{advice} To send it as text, put it in quotes."
+
+
+def _nearest(name: str, names: Collection[str]) -> list[str]:
+    return get_close_matches(name, names, 1, 0.75)
+
+
 def parsed(
     line: str, commands: Mapping[str, click.Command], advice: str
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """Its function, and the arguments for that. `advice` is for a name that is not known."""
     if not (command := commands.get(name := command_in(line))) or not command.callback:
-        raise UsageError(f"There is no command /{name}. {advice}")
+        raise UsageError(unknown(name, commands, advice))
     try:
         given = command.make_context(name, _words(line, command), help_option_names=[]).params
     except (click.UsageError, ValueError) as error:

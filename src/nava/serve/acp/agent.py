@@ -121,7 +121,7 @@ class NavaAgent:
         with _explained():
             async with session.at_work():
                 words, attached = prompts.read(prompt, session.folder)
-                if commands.is_command(words):
+                if commands.is_order(words):
                     await commands.obey(session, words)
                 else:
                     await session.turn(words, attached)

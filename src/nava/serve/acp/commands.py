@@ -14,7 +14,7 @@ from nava.serve.acp.session import Session
 from nava.serve.acp.updates import Update, fenced, note, said
 from nava.wording import servers
 from nava.wording.runs import closing_line
-from nava.wording.slash import parsed
+from nava.wording.slash import is_command, parsed
 from nava.wording.text import Line, command_in
 from nava.wording.undo import plan_lines
 
@@ -43,8 +43,8 @@ def offered() -> Update:
     )
 
 
-def is_command(words: str) -> bool:
-    return bool(command_in(words.lstrip()))
+def is_order(words: str) -> bool:
+    return is_command(words.lstrip(), slash.commands)
 
 
 async def obey(session: Session, words: str) -> None:
