@@ -6,6 +6,7 @@ import pytest
 
 from nava.domain import events as e
 from nava.domain.errors import NavaError, UsageError
+from nava.testing import assert_eval
 from tests import chat_server as chat
 from tests.rig import call, edit, outcomes, read, sandboxed, shell, write
 from tests.small_web import fetch, small_web, told
@@ -25,7 +26,9 @@ def reflect(rig, *steps, run=None, settings=None):
     run = run or rig.run(read("app.py")).id
     with rig.nava(config=settings and rig.yaml(settings), **rig.watching(steps)) as nava:
         summary, patch = nava.reflect(run)
-        assert nava.replay(summary.run_id).identical and nava.replay("latest").identical
+        assert (
+            nava.replay(summary.run_id).identical and nava.replay(nava.runs()[0].run_id).identical
+        )
         assert not nava.invariants().violations and not list(rig.base.glob("nava-copy-*"))
         return nava.state(summary.run_id), patch
 
@@ -136,6 +139,29 @@ def test_evals_excuse_only_the_wording_of_patches(rig):
     rig.put({"AGENTS.md": "By hand.\n"})
     _, patch = reflect(rig, write("scribe.md", "Cite."), run=run)
     assert patch.state == "failed" and "By hand" in patch.proposed.checks[-1].detail
+
+
+def test_evals_pass_after_a_merge_on_any_machine_and_hold_no_secret(rig):
+    key = "sk-" + "x7Kq2mP9" * 5
+    rig.put({"AGENTS.md": f"Use tabs and {key}.\n"})
+    run, before = save_eval(rig), rig.tree()
+    merge(rig, reflect(rig, edit("AGENTS.md", "tabs", "spaces"), run=run)[1])
+    assert_eval(run, rig.workspace, home=rig.base / "elsewhere")
+    [kept] = (rig.workspace / "nava-evals/reworded").iterdir()
+    assert "spaces" in kept.read_text() and key not in kept.read_text()
+    rig.cli("undo")
+    assert rig.tree() == before
+    rig.put({"AGENTS.md": f"Use spaces and {key}.\n"})
+    with pytest.raises(AssertionError, match="Use spaces"):
+        assert_eval(run, rig.workspace)
+
+
+def test_latest_passes_over_navas_own_runs(rig):
+    first, last = rig.run(read("app.py")).id, rig.run(read("app.py")).id
+    merge(rig, reflect(rig, NOTES, run=first)[1])
+    with rig.nava() as nava:
+        nava.skills().promote(first, "reading", "test")
+        assert len(nava.runs()) == 5 and nava.resolve("latest") == last
 
 
 def test_notes_that_are_a_link_to_another_agents(rig):

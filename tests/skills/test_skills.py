@@ -198,7 +198,7 @@ def test_a_run_that_went_well_becomes_a_masked_draft(rig):
     with pytest.raises(UsageError, match="already"):
         promote(rig, run)
     with rig.nava() as nava:
-        assert nava.replay("latest").identical and not nava.invariants().violations
+        assert nava.replay(nava.runs()[0].run_id).identical and not nava.invariants().violations
     rig.cli("undo")
     assert not os.path.exists(path) and rig.exists("a.txt")
 
@@ -236,7 +236,7 @@ def test_erasing_the_run_names_the_draft_and_leaves_no_other_copy(rig):
     promote(rig, run)
     approve(rig, "made")
     with rig.nava() as nava:
-        drafting = nava.resolve("latest")
+        drafting = nava.runs()[0].run_id
         assert drafting in nava.erase(run, "test").shared_with
         nava.erase(drafting, "test")
     held = (path.read_bytes() for path in rig.home.rglob("*") if path.is_file())

@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nava.adapters.settings_files import chosen_layers, own_layers, standing_layers
 from nava.app.running import Running
 from nava.domain.errors import LedgerError, UsageError
+from nava.domain.files import EVALS
 from nava.domain.layers import merged
 from nava.domain.reports import Replay
 from nava.domain.tool import Tool
@@ -16,11 +18,11 @@ from nava.replay import evals
 from nava.tools import NEED_DOCKER
 from nava.tools.own import SkillLoad
 
-FOLDER = "nava-evals"
+if TYPE_CHECKING:
+    from nava.app.rewordings import Rewording
+
 MAX_BYTES = 256 * 1024 * 1024
 OPTIONAL: tuple[type[Tool], ...] = (*NEED_DOCKER, SkillLoad)  # They depend on the machine.
-
-Reworded = Callable[[int], Sequence[Sequence[evals.Change]]]  # For a model with this window.
 
 
 class Evaluating(Running):
@@ -34,13 +36,12 @@ class Evaluating(Running):
         return path
 
     def evals(self) -> list[str]:
-        return sorted(path.stem for path in (self.workspace / FOLDER).glob("*.jsonl"))
+        return sorted(path.stem for path in (self.workspace / EVALS).glob("*.jsonl"))
 
-    def check_eval(self, name: str) -> Replay:
+    def check_eval(self, name: str, proposed: Sequence["Rewording"] = ()) -> Replay:
         """It needs no ledger, model or network, and has no effect."""
-        return self._check_eval(name, lambda _: ())
+        from nava.app import rewordings
 
-    def _check_eval(self, name: str, reworded: Reworded) -> Replay:
         path = self._eval_path(name)
         try:
             if path.stat().st_size > MAX_BYTES:
@@ -67,7 +68,8 @@ class Evaluating(Running):
         plan = then.role.phase == "planning"
         now = self._describe_run("", root, settings, then.role_name, masker, plan=plan)
         staff = self._staff(root, settings, skilled=False)
-        excused = reworded(settings.model.context_window)
+        window, patches = settings.model.context_window, (proposed, *rewordings.kept(root))
+        excused = [[each.told(window) for each in patch] for patch in patches]
         today = evals.Today(now, staff, masker, self._tools, OPTIONAL, excused)
         try:
             return evals.check(records, today)
@@ -77,4 +79,4 @@ class Evaluating(Running):
     def _eval_path(self, name: str) -> Path:
         if not re.fullmatch(r"\w[\w.-]{0,100}", name):
             raise UsageError(f"An eval's name has letters, digits and ._- only, unlike {name!r}.")
-        return self.workspace / FOLDER / f"{name}.jsonl"
+        return self.workspace / EVALS / f"{name}.jsonl"

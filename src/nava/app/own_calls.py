@@ -53,6 +53,7 @@ class OwnRun:
             "objective": self._objective,
             "project": nava._project_of(seen_as or root),
             "guest": GUEST,
+            "aside": True,
             "system_prompt": "",
             "brief": "",
             "tools": (calls[0].spec(),),

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nava.adapters import skill_files
-from nava.adapters.project_notes import as_told
 from nava.adapters.role_files import MAX_BYTES, read_prompt
 from nava.adapters.workspace.zones import obeyed_paths
-from nava.agents.prompt import NOTES_FROM
+from nava.app.rewordings import Rewording
 from nava.domain.built_in_roles import role_names
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.events import PatchCheck
@@ -127,39 +126,13 @@ def loads(nava: "Nava", changes: Sequence[Change], prompts: Sequence[str] = ()) 
     return PatchCheck(name, True)
 
 
-def evals_hold(
-    nava: "Nava", patches: Sequence[Sequence[Change]], content: ContentStore
-) -> PatchCheck:
-    """Only the wording that these patches changed is excused. The latest comes first."""
-
-    def reworded(window: int) -> list[list[tuple[str, str]]]:
-        return [
-            [pair for change in changes for pair in _rewording(change, notes, window, content)]
-            for changes in patches
-        ]
-
-    found, names, notes = [], nava.evals(), notes_file(nava.workspace)
+def evals_hold(nava: "Nava", proposed: Sequence[Rewording] = ()) -> PatchCheck:
+    found, names = [], nava.evals()
     for name in names:
         try:
-            if divergence := nava._check_eval(name, reworded).divergence:
+            if divergence := nava.check_eval(name, proposed).divergence:
                 found.append(f"{name}: then, {divergence.recorded}; now, {divergence.now}")
         except (NavaError, OSError) as error:
             found.append(str(error).replace(f"{nava.workspace}/", ""))
     detail = "\n".join(found) or (counted(len(names), "eval") if names else "there are none")
     return PatchCheck("The saved evals hold", not found, detail)
-
-
-def _rewording(
-    change: Change, notes: str, window: int, content: ContentStore
-) -> Iterator[tuple[str, str]]:
-    """A part of the system prompt, before and after."""
-    path, before, after = change
-    if skill_at(path) or not all(content.has(each.content) for each in (before, after) if each):
-        return
-    old, new = _data(before, content), _data(after, content)
-    if path == notes:
-        then, now = (f"\n\n{NOTES_FROM}{NOTES}\n{as_told(d, window)}" for d in (old, new))
-        yield then * bool(before), now
-    elif split(path)[1] != NOTES:
-        old_prompt, prompt = (skill_files.parts(Path(path), d)[1].strip() for d in (old, new))
-        yield from [(f"\n{old_prompt}", f"\n{prompt}")] * bool(prompt)

@@ -1,23 +1,23 @@
 """What becomes of a patch: review, merge, and the probe at the next start."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from nava.adapters.settings_files import Choices
-from nava.app import patch_checks
+from nava.app import patch_checks, rewordings
 from nava.app.listeners import Listeners
 from nava.app.own_calls import OwnRun
 from nava.app.wiring import new_run_id
 from nava.domain import events as e
 from nava.domain.errors import Erased, NavaError, UsageError
-from nava.domain.files import Change, Entry, listed, native, portable
+from nava.domain.files import EVALS, Entry, listed, native, portable
 from nava.domain.labels import INTERNAL
 from nava.domain.patches import Patch
 from nava.domain.ports import ContentStore, Observer
 from nava.domain.roles import DEFAULT_ROLE
-from nava.domain.secrets import mask_file
+from nava.domain.secrets import Masker, mask_file
 from nava.domain.skills import Difference, Version, text_of
 from nava.projections.pins import patches
 from nava.projections.run import fold
@@ -66,21 +66,21 @@ class PatchDesk:
 
     def differences(self, patch: Patch) -> list[Difference]:
         nava = self._nava
-        root, state = Path(native(patch.proposed.workspace)), nava.state(patch.id)
-        masker = nava._masker(root, state.settings, state)
+        masker = self._masker(patch, Path(native(patch.proposed.workspace)))
 
         def version(path: str, entry: Entry | None) -> Version | None:
             if entry is None or entry.kind != "file":
                 return entry and Version(entry)
-            return Version(entry, text_of(mask_file(masker, self._bytes(entry), path)[0]))
+            return Version(entry, text_of(mask_file(masker, self.bytes_of(entry), path)[0]))
 
         with nava._reading_content():
             changes = patch.proposed.changes
             return [Difference(p, version(p, old), version(p, new)) for p, old, new in changes]
 
-    def in_place(self, root: Path) -> list[Sequence[Change]]:
-        once = self._of(root, *IN_PLACE, "rolled back")
-        return [patch.proposed.changes for patch in once if patch.state in IN_PLACE]
+    def bytes_of(self, entry: Entry) -> bytes:
+        if not self._content.has(entry.content):
+            raise NavaError("`nava gc` has freed this patch's files. Reflect on the run again.")
+        return self._content.get(entry.content)
 
     # Deciding
 
@@ -95,12 +95,13 @@ class PatchDesk:
             if proposed.label != INTERNAL and not by:
                 kind = "untrusted" if proposed.label.untrusted else proposed.label.level
                 raise NavaError(f"It comes of {kind} content, so only a person can merge it.")
-            data = {path: self._bytes(after) for path, _, after in proposed.changes if after}
+            data = {path: self.bytes_of(after) for path, _, after in proposed.changes if after}
             with self.inspector(nava._checked(root), _choices(found)) as here:
                 settings, config = here._settings(root), here._choices.config
             scope = patch_checks.scope(proposed.changes, root, settings, config, self._content)
             if not scope.passed:
                 raise NavaError(f"Patch {found.id} cannot be merged any more. {scope.detail}")
+            data |= self._for_the_evals(found, root)
             over = {path: before.content for path, before, _ in proposed.changes if before}
             run, sources = new_run_id(), [found.id, proposed.about]
             # First, so that no crash leaves it unprobed. It counts once the run has written.
@@ -147,7 +148,7 @@ class PatchDesk:
         with self._nava._reading_content(), self.inspector(root, _choices(patch)) as here:
             check = patch_checks.loads(here, patch.proposed.changes)
             if check.passed:
-                check = patch_checks.evals_hold(here, self.in_place(root), self._content)
+                check = patch_checks.evals_hold(here)
         return "" if check.passed else check.detail
 
     def _roll_back(self, patch: Patch, problem: str) -> None:
@@ -178,10 +179,16 @@ class PatchDesk:
     def _content(self) -> ContentStore:
         return self._nava._ledger.content
 
-    def _bytes(self, entry: Entry) -> bytes:
-        if not self._content.has(entry.content):
-            raise NavaError("`nava gc` has freed this patch's files. Reflect on the run again.")
-        return self._content.get(entry.content)
+    def _for_the_evals(self, patch: Patch, root: Path) -> dict[str, bytes]:
+        if not any((root / EVALS).glob("*.jsonl")):
+            return {}
+        masker, notes = self._masker(patch, root), patch_checks.notes_file(root)
+        found = rewordings.made_by(patch.proposed.changes, notes, self.bytes_of, masker.mask)
+        return rewordings.as_file(patch, list(found))
+
+    def _masker(self, patch: Patch, root: Path) -> Masker:
+        state = self._nava.state(patch.id)
+        return self._nava._masker(root, state.settings, state)
 
     def _ids(self, root: Path, *states: e.PatchState) -> list[str]:
         return patches(self._nava._ledger.recorder, portable(root.as_posix()), *states)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from nava.adapters.workspace.local import MB
 from nava.agents.learning import account, reflection_brief
-from nava.app import copies, patch_checks
+from nava.app import copies, patch_checks, rewordings
 from nava.app.own_calls import OwnRun
 from nava.domain import events as e
 from nava.domain.conversation import clipped
@@ -104,7 +104,8 @@ def _propose(
     settings = settings.model_copy(update={"ceiling": (*settings.ceiling, limits)})
     masker, objective = nava._masker(root, settings, about), f"Reflect on run {about.id}."
     started = nava._describe_run("", copy, settings, DEFAULT_ROLE, masker, label=label_of(about))
-    own = {"objective": objective, "project": about.project, "brief": reflection_brief(places)}
+    brief = reflection_brief(places)
+    own = {"objective": objective, "project": about.project, "brief": brief, "aside": True}
     started = nava._as_recorded(started.model_copy(update=own), masker)
     with nava._ready_staff(root, settings) as staff, nava._begun(started) as journal:
         journal.stage(e.Recalled(sources=(about.id,)))
@@ -124,7 +125,8 @@ def _checks(
     copy, desk = Path(native(made.started.workspace)), nava.patches()
     with desk.inspector(copy, nava._choices) as there:
         yield patch_checks.loads(there, changes, patch_checks.prompt_files(root, settings))
-        yield patch_checks.evals_hold(there, [changes, *desk.in_place(root)], nava._ledger.content)
+        proposed = rewordings.made_by(changes, patch_checks.notes_file(copy), desk.bytes_of)
+        yield patch_checks.evals_hold(there, list(proposed))
     tests, timeout_s = settings.reflection.tests, settings.reflection.timeout_s
     if not tests:
         yield e.PatchCheck("The tests pass", True, "none are set in reflection.tests")

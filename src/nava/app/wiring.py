@@ -34,6 +34,7 @@ from nava.ledger.ledger import Ledger
 from nava.ledger.recorder import FILE_NAME
 from nava.projections.agent import MAIN
 from nava.projections.approvals import ApprovalTable
+from nava.projections.latest import latest_run
 from nava.projections.locks import LockTable
 from nava.projections.memories import Memories, MemoryTable
 from nava.projections.pins import PatchTable, PinTable, approved_link, trusted_digest
@@ -174,9 +175,7 @@ class Wiring:
     def resolve(self, run: str) -> str:
         """The id of a run, given that, a unique prefix of it, or `latest`."""
         if run == "latest":
-            if latest := self._ledger.last_run_with(RunStarted):
-                return latest
-            raise UsageError("There are no runs yet.")
+            return latest_run(self._ledger)
         found = self._ledger.runs(run.lower(), limit=5) if run.isalnum() else []
         if not found:
             raise UsageError(f"There is no run {run!r}. `nava runs` lists them.")

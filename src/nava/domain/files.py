@@ -9,6 +9,7 @@ from blake3 import blake3
 
 ROOT = "."
 NOTES = "AGENTS.md"
+EVALS = "nava-evals"
 SKILL = "SKILL.md"
 SKILL_FOLDERS = (".agents/skills", ".claude/skills")  # The first is also read in the home folder.
 

@@ -150,7 +150,7 @@ def _prompt_change(then: str, now: str, today: Today) -> list[Change]:
     found = list(_first_change((then, now), today.optional))
     for patch in today.reworded if found else ():
         for old, new in patch:
-            now = now.replace(today.masker.mask(new), today.masker.mask(old))
+            now = today.masker.mask(old).join(re.split(_pattern(today.masker.mask(new)), now))
         if not any(_first_change((then, now), today.optional)):
             return []
     return found
@@ -160,10 +160,14 @@ def _first_change(texts: Change, optional: Collection[type[Tool]]) -> Iterator[C
     offers = tuple(f"- {tool.suite}: " for tool in optional)
     old, new = ([line for line in t.split("\n") if not line.startswith(offers)] for t in texts)
     for a, b in zip_longest(old, new, fillvalue="(its end)"):
-        # A mask stands for a value that this machine may mask otherwise, or not know.
-        if not re.fullmatch(r"\S+".join(map(re.escape, _MASK.split(a))), b):
+        if not re.fullmatch(_pattern(a), b):
             yield f"the prompt has: {a}", f"it has: {b}"
             return
+
+
+def _pattern(text: str) -> str:
+    """A mask stands for a value that this machine may mask otherwise, or not know."""
+    return r"\S+".join(map(re.escape, _MASK.split(text)))
 
 
 def _tool_changes(
