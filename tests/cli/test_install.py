@@ -1,6 +1,7 @@
 """What a new installation has, and what it says of the rest."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -10,8 +11,9 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from nava.adapters.sandbox.landlock.sandbox import unsupported
 from nava.domain.extras import EXTRAS, lacking
-from tests.rig import read, shell, write
+from tests.rig import outcomes, read, sandboxed, shell, write
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 
@@ -56,6 +58,16 @@ def test_it_starts_runs_and_undoes_with_nothing_of_linux_and_no_extra(rig):
     assert nava("run", "Go", "--model", model, "--on-ask", "deny")["steps"] == 3
     assert rig.text("a") == "new"
     assert nava("undo")["ok"] and rig.text("a") == "old"
+
+
+@sandboxed
+@pytest.mark.parametrize("kind", ["bubblewrap", "landlock"])
+def test_sandboxes_need_nothing_that_condas_python_lacks(rig, monkeypatch, kind):
+    if kind == "landlock" and (why := unsupported()):
+        pytest.skip(why)
+    for name in ("memfd_create", "pidfd_open"):
+        monkeypatch.delattr(os, name, raising=False)
+    assert outcomes(rig.run(shell("touch a"), settings={"sandbox": {"kind": kind}})) == ["done"]
 
 
 def test_every_extra_is_known_and_in_all():

@@ -89,7 +89,7 @@ async def test_a_message_that_cannot_start_a_run_goes_back_to_the_prompt(rig):
         await bench.send("/new", "What shall we do?")
         rig.workspace.rmdir()
         await bench.send("A long task", "The workspace")
-        assert bench.typed == "A long task"
+        await bench.until(lambda: bench.typed == "A long task")
         assert "Not sent: A long task" in bench.app.parting()[0].text
 
 

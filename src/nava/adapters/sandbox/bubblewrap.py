@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from nava.adapters.sandbox.proxy import Proxy
 
 ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
+_PIDFD_OPEN = 434
 TEARDOWN_S = 5
 SET_UP_S = 10
 # --die-with-parent misses a death during set-up, so a watcher ends the group once the input closes.
@@ -144,9 +145,9 @@ class _Sandboxed(Process):
                 super().__init__(argv, Path("/"), env, interrupt, [writer], proxy)
             finally:
                 os.close(writer)
-            with suppress(ValueError, OSError, AttributeError):
+            with suppress(ValueError, OSError):
                 self.init = init = json.loads(info.read())["child-pid"]
-                self._init_handle = os.pidfd_open(init)
+                self._init_handle = _handle_of(init)
 
     def _workers(self, top: int | None = None) -> set[int]:
         return super()._workers(self.init)
@@ -161,3 +162,11 @@ class _Sandboxed(Process):
             (ended := select.poll()).register(self._init_handle)  # `select` stops at 1023.
             ended.poll(TEARDOWN_S * 1000)
             os.close(self._init_handle)
+
+
+def _handle_of(pid: int) -> int:
+    if hasattr(os, "pidfd_open"):
+        return os.pidfd_open(pid)
+    from nava.adapters.sandbox.landlock.kernel import system_call
+
+    return system_call(_PIDFD_OPEN, pid, 0)  # conda's Python is built without the function.

@@ -1,4 +1,4 @@
-"""The numbers of the system calls that the filter names, from the kernel's headers."""
+"""The numbers of the system calls that the sandbox names, from the kernel's headers."""
 
 _X86_64 = """
     capset=126 prctl=157 seccomp=317 socket=41 socketpair=53 connect=42 listen=50 sendto=44
@@ -9,7 +9,7 @@ _X86_64 = """
     ioprio_set=251 sched_setparam=142 sched_setscheduler=144 sched_setaffinity=203
     sched_setattr=314 shmget=29 shmat=30 shmctl=31 semget=64 semop=65 semtimedop=220 semctl=66
     msgget=68 msgsnd=69 msgrcv=70 msgctl=71 mq_open=240 mq_unlink=241 add_key=248 request_key=249
-    keyctl=250 bpf=321 perf_event_open=298 userfaultfd=323 syslog=103
+    keyctl=250 bpf=321 perf_event_open=298 userfaultfd=323 syslog=103 memfd_create=319
 """
 _AARCH64 = """
     capset=91 prctl=167 seccomp=277 socket=198 socketpair=199 connect=203 listen=201 sendto=206
@@ -20,6 +20,7 @@ _AARCH64 = """
     sched_setattr=274 shmget=194 shmat=196 shmctl=195 semget=190 semop=193 semtimedop=192
     semctl=191 msgget=186 msgsnd=189 msgrcv=188 msgctl=187 mq_open=180 mq_unlink=181 add_key=217
     request_key=218 keyctl=219 bpf=280 perf_event_open=241 userfaultfd=282 syslog=116
+    memfd_create=279
 """
 _EVERYWHERE = """
     pidfd_send_signal=424 io_uring_setup=425 io_uring_enter=426 io_uring_register=427 fchmodat2=452

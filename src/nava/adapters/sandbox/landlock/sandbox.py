@@ -24,6 +24,7 @@ _MODULES = [
     (each.__name__, each.__loader__.get_code(each.__name__))  # type: ignore[union-attr]
     for each in (kernel, referee, launcher)
 ]
+_CLOSE_ON_EXEC = 1
 _BOOT = """\
 import marshal, sys
 with open(int(sys.argv[1]), "rb") as file:
@@ -83,7 +84,7 @@ class Landlock:
         writable = [self._tmp, *rules.around(reach.writable, reach.protected)]
         env = host.environment(self._root, self._settings.pass_env)
         env |= host.scratch_variables(self._tmp)
-        processor = os.uname().machine
+        numbers = PROCESSORS[processor := os.uname().machine][1]
         with granted(confinement) as (variables, proxy), ExitStack() as stack:
             ruleset = rules.ruleset(self._abi, reach.readable, writable, closable + reach.protected)
             stack.callback(os.close, ruleset)
@@ -92,11 +93,13 @@ class Landlock:
                 "env": env | variables,
                 "ruleset": ruleset,
                 "program": seccomp.program(processor, self._abi, proxy is not None),
-                "numbers": PROCESSORS[processor][1],
+                "numbers": numbers,
                 "writable": writable,
                 "proxy_port": proxy.port if proxy else 0,
             }
-            file = stack.enter_context(open(os.memfd_create("plan"), "w+b"))
+            # conda's Python is built without os.memfd_create.
+            memory = kernel.system_call(numbers["memfd_create"], b"plan", _CLOSE_ON_EXEC)
+            file = stack.enter_context(open(memory, "w+b"))
             file.write(marshal.dumps((_MODULES, plan)))
             file.seek(0)
             argv, passed = [*self._python, str(file.fileno())], [file.fileno(), ruleset]
