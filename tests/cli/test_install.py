@@ -94,4 +94,4 @@ def test_the_command_is_that_of_the_installer(monkeypatch, tmp_path):
     assert advice(monkeypatch, "code")[:-1] == ["uv", "pip", "install", "--python", sys.executable]
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
     (tmp_path / "pipx_metadata.json").touch()
-    assert advice(monkeypatch, "code")[:-1] == ["pipx", "inject", tmp_path.name]
+    assert advice(monkeypatch, "code")[:-1] == ["pipx", "inject", "--force", tmp_path.name]

@@ -36,7 +36,8 @@ def install_command(*libraries: str) -> str:
     would have a stranger's package under that name.
     """
     if os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json")):
-        installer = ["pipx", "inject", os.path.basename(sys.prefix)]
+        # Unforced, it refuses all if one is there as another's dependency.
+        installer = ["pipx", "inject", "--force", os.path.basename(sys.prefix)]
     elif find_spec("pip"):
         installer = [sys.executable, "-m", "pip", "install"]
     else:
