@@ -81,9 +81,9 @@ nava demo
 nava init  # asks a few questions
 nava init --model ollama:qwen3 --team  # asks none, and adds a team to edit
 nava doctor
-nava completion bash > ~/.local/share/bash-completion/completions/nava
+nava completion bash > ~/.nava.bash  # source it in .bashrc
 nava completion zsh > ~/.nava.zsh  # source it in .zshrc, after compinit
-nava completion fish > ~/.config/fish/completions/nava.fish
+nava completion fish > ~/.nava.fish  # source it in config.fish
 nava run "fix the failing test"
 nava run "now add a test" --continue latest  # the same conversation
 nava run "review this branch" --role reviewer
