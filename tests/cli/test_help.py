@@ -72,6 +72,9 @@ def test_help_as_a_command_and_a_task_without_quotes(rig):
 
 
 def test_the_workbenchs_options_need_no_command(rig, monkeypatch):
+    with pytest.raises(click.UsageError) as raised:
+        nava.make_context("nava", ["--verison"])
+    assert "--version" in raised.value.format_message()
     assert "Options go after" in rig.cli("--model", "a:b", "run", "Go", code=2).stderr
     monkeypatch.setenv("NAVA_NO_TUI", "1")
     (lines := rig.base / "lines").write_text("Hello\n")

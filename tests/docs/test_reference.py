@@ -1,11 +1,14 @@
 """What the manual names exists, and what exists is in the manual."""
 
 import fnmatch
+import inspect
 import re
 
 import click
 import pytest
 
+from nava import Nava
+from nava import __all__ as PUBLIC
 from nava.cli.commands import nava
 from nava.domain.built_in_roles import BUILT_IN as ROLES
 from nava.domain.extras import EXTRAS
@@ -59,7 +62,7 @@ def test_the_commands_and_files_that_a_page_names_exist(page):
 
 
 def test_every_command_option_and_name_is_in_the_manual():
-    names, left = {*ROLES, *EXTRAS, *(f"/{name}" for name in COMMANDS)}, [nava]
+    names, left = {*PUBLIC, *ROLES, *EXTRAS, *(f"/{name}" for name in COMMANDS)}, [nava]
     while left:
         command = left.pop()
         shown = {name: each for name, each in below(command).items() if not each.hidden}
@@ -81,3 +84,10 @@ def test_the_tables_of_tools_have_their_real_arguments():
             assert {each for each in said if f"'{each}'" not in text} == set(), names
             for each in real:
                 assert not set(each.get("required", ())) - said, names
+
+
+def test_the_methods_have_their_real_parameters():
+    for calls, _ in rows("docs/python.md", "Method", "Gives"):
+        for each in calls:
+            name, *said = re.findall(r"\w+", each.removeprefix("await "))
+            assert set(said) <= inspect.signature(getattr(Nava, name)).parameters.keys(), each

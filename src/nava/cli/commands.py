@@ -73,8 +73,9 @@ class Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """`nava --model NAME` is `nava chat --model NAME`."""
-        own = ("--version", "--", *ctx.help_option_names)
-        if args and args[0].startswith("-") and args[0] not in own and not ctx.resilient_parsing:
+        flag = args[0].partition("=")[0] if args else ""
+        chat = self.get_command(ctx, "chat") if flag.startswith("--") else None
+        if chat and any(flag in each.opts for each in chat.params):
             ctx.meta["alone"], args = True, ["chat", *args]
         return super().parse_args(ctx, args)
 

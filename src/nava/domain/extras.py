@@ -11,7 +11,7 @@ PACKAGE = "nava-os"
 # Each extra of the package, with the modules that come with it.
 EXTRAS = {
     "browser": "playwright",
-    "cluster": "psycopg",
+    "cluster": "psycopg temporalio",
     "code": "ast_grep_py",
     "data": "duckdb matplotlib python_calamine xlsxwriter",
     "desktop": "mss",
