@@ -3,6 +3,7 @@
 import fnmatch
 import inspect
 import re
+from functools import cache
 
 import click
 import pytest
@@ -20,6 +21,7 @@ CODE = [each for page in PAGES for each in (*spans(page), *blocks(page, "sh"))]
 WORDS = set(re.findall(r"[\w/*-]+", " ".join(CODE)))
 
 
+@cache
 def below(command):
     ctx = click.Context(command)
     names = command.list_commands(ctx) if isinstance(command, click.Group) else ()

@@ -60,7 +60,7 @@ def as_file(patch: Patch, found: list[Rewording]) -> dict[str, bytes]:
 
 def kept(root: Path) -> Iterator[list[Rewording]]:
     """Each patch's, the latest first."""
-    for path in sorted((root / FOLDER).glob("*.json"), reverse=True):
+    for path in sorted(filter(Path.is_file, (root / FOLDER).glob("*.json")), reverse=True):
         try:
             with path.open(encoding="utf-8-sig") as file:
                 yield TypeAdapter(list[Rewording]).validate_json(file.read(MAX_BYTES))
