@@ -44,7 +44,8 @@ class Tmux:
 
 
 @pytest.fixture
-def tmux(rig):
+def tmux(rig, monkeypatch):
+    monkeypatch.setenv("SHELL", "/bin/sh")  # The account may have no login shell.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # A socket's path must be short.
         yield (running := Tmux(f"{folder}/s", rig))
         with suppress(subprocess.CalledProcessError):
