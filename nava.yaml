@@ -113,12 +113,18 @@ browser:
   #program: /opt/chromium/chrome        # if no Chromium or Chrome is on PATH
   timeout_s: 30                         # for a page to load or answer
 
-# C2SP witnesses, which cosign the checkpoints that `nava audit` hands out and refuse a ledger that
-# was rewritten. They see its name, size and hashes. Give each operator what `nava audit key` prints.
 ledger:
+  # For several machines: see docs/cluster.md. Only the files in NAVA_HOME can set these and `queue`.
+  #url: postgresql://nava@db.example.org/nava
+  lease_s: 20
+  # C2SP witnesses, which cosign the checkpoints that `nava audit` hands out and refuse a ledger that
+  # was rewritten. They see its name, size and hashes. Give each operator what `nava audit key` prints.
   witnesses:
     #- url: https://witness.example.org
       #key: witness.example.org+e6bf1333+BGtIwptyGAyC0gnDhTvJBqt7t0EqSZgrhuIN0GLtl9Gr
+
+queue:
+  #address: 127.0.0.1:7233              # of Temporal
 
 memory:
   brief: true                           # tell a new run of recent ones, their notes and the profile
