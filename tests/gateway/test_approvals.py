@@ -13,6 +13,8 @@ from nava.domain.errors import UsageError
 from nava.domain.events import CallAnswered
 from tests.rig import no, outcomes, sandboxed, shell, wait_for, write, yes
 
+pytestmark = pytest.mark.contract
+
 ASK = {"policy": {"ask": [{"tool": "file_write"}, {"tool": "shell"}]}}
 
 

@@ -1,5 +1,6 @@
 import os
 from base64 import b64decode
+from pathlib import Path
 
 import pytest
 from pymerkle import InmemoryTree
@@ -7,9 +8,16 @@ from pymerkle import InmemoryTree
 from nava.ledger import merkle, proof
 from tests.rig import read, sandboxed, shell, wait_for, write
 
+pytestmark = pytest.mark.contract
+
 
 def on_disk(rig):
-    return b"".join(path.read_bytes() for path in rig.home.rglob("*") if path.is_file())
+    paths = list(rig.home.rglob("*"))
+    if rig.url:
+        rig.sql("CHECKPOINT")
+        where = "SELECT current_setting('data_directory'), pg_relation_filepath('commits')"
+        paths += Path(*rig.sql(where)[0]).parent.iterdir()
+    return b"".join(path.read_bytes() for path in paths if path.is_file())
 
 
 def stored_bytes(rig, run):
@@ -100,13 +108,15 @@ def test_old_history_verifies_after_the_key_has_changed(rig):
 def test_a_change_of_key_that_was_cut_short_is_finished_or_dropped(rig, committed):
     rig.run()
     keys = rig.home / "keys"
-    old = {
-        name: (keys / name).read_bytes() for name in ("signing.key", "checkpoint", "../ledger.db")
-    }
+    old = {name: (keys / name).read_bytes() for name in ("signing.key", "checkpoint")}
     before, after = rig.json("audit", "key"), rig.json("audit", "rotate-key")
     (keys / "signing.key").rename(keys / "next.key")
-    for name in list(old)[: 2 if committed else 3]:
-        (keys / name).write_bytes(old[name])
+    for name, data in old.items():
+        (keys / name).write_bytes(data)
+    if not committed:
+        [(size,)] = rig.sql("SELECT max(size) - 2 FROM commits")
+        rig.sql("DELETE FROM commits WHERE size > ?", size)
+        rig.sql("DELETE FROM stored_events WHERE originator_version >= ?", size)
     assert rig.json("audit", "key") == (after if committed else before)
     assert rig.run().status == "done" and not (keys / "next.key").exists()
 

@@ -13,6 +13,8 @@ from nava.ledger.ledger import Ledger
 from nava.projections.locks import LockHeld, LockTable
 from tests.rig import Rig, call, edit, no, read, write
 
+pytestmark = pytest.mark.contract
+
 names = st.sampled_from(["a", "b/c", "../out", "asked"])
 calls = st.one_of(
     st.builds(write, names, st.sampled_from(["one", "two"])),
@@ -85,7 +87,7 @@ def test_readers_share_a_writer_excludes_and_a_rebuild_agrees(moves):
         assert set(ledger.recorder.query("SELECT * FROM locks")) == held
 
 
-def test_a_damaged_read_model_says_how_to_mend_it(rig):
+def test_a_damaged_read_model_says_how_to_mend_it(rig, on_sqlite):
     rig.run()
     before = rig.json("runs")
     (rig.home / "listings.db").write_bytes(b"junk" * 1000)

@@ -1,8 +1,11 @@
 import os
 
 import pytest
+from blake3 import blake3
 
 from tests.rig import read, sandboxed, shell, write
+
+pytestmark = pytest.mark.contract
 
 MB = 1024**2
 
@@ -18,6 +21,8 @@ def three_runs(rig):
 
 
 def packed(rig):
+    if rig.url:
+        return rig.sql("SELECT sum(length(data)) FROM packs")[0][0]
     return sum(pack.stat().st_size for pack in (rig.home / "packs").iterdir())
 
 
@@ -70,5 +75,6 @@ def test_a_process_that_stays_open_loses_nothing_to_it(rig):
 def test_content_that_is_missing_and_was_not_freed_fails_verification(rig):
     rig.put({"deep/er/a": "only in the first snapshot"})
     rig.run(write("b", "1"))
-    rig.sql("DELETE FROM content WHERE instr(data, CAST('only in' AS BLOB))")
+    name = blake3(b"only in the first snapshot").digest()
+    rig.sql("DELETE FROM content WHERE name = ?", name)
     assert "is missing" in rig.json("audit", "verify", code=1)["faults"][0]["reason"]
