@@ -111,6 +111,17 @@ def test_a_machine_does_not_finish_an_undo_that_another_began(team, rig):
     assert not rig.exists("a")
 
 
+def test_latest_and_undo_mean_this_machines_own_runs(team, rig):
+    other = team.machine("other")
+    assert "started no runs" in other.cli("show", code=2).stderr
+    other.workspace, mine = rig.workspace, rig.run(write("mine", "1")).id
+    theirs = other.run(write("theirs", "1")).id
+    other.cli("audit", "rotate-key")
+    assert [each.json("show")["run_id"] for each in (rig, other)] == [mine, theirs]
+    rig.cli("undo")
+    assert list(rig.tree()) == ["theirs"]
+
+
 def test_any_text_is_kept_as_it_is(team, rig):
     words = "NUL \0, \1 and \0010; '); DROP TABLE commits; -- 100%s ? \\"
     with rig.nava(model=rig.script()) as nava:

@@ -98,7 +98,7 @@ def test_a_process_that_froze_after_its_commit_starts_no_call(team, rig, server,
     try:
         os.waitpid(pid, os.WUNTRACED)
         with other.nava() as nava:
-            wait_for(lambda: not nava.is_live("latest"))
+            wait_for(lambda: not nava.is_live(nava.runs()[0].run_id))
         other.run()  # It records the other's end.
     finally:
         os.kill(pid, signal.SIGCONT)

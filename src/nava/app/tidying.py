@@ -28,7 +28,7 @@ class Tidying(Masking):
         """Another machine may have a folder of the same name."""
         records = self._ledger.records(run) if self._url else ()
         plans = [each.position for each in records if isinstance(each.event, UndoPlanned)]
-        return not plans or self._ledger.signed_here(plans[-1])
+        return not plans or self._ledger.signer_id(plans[-1]) in self._ledger.own_ids()
 
     def _finish_undo(self, journal: Journal) -> None:
         state = journal.state

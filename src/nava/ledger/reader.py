@@ -20,6 +20,7 @@ from nava.ledger.writers import SIGNATURE_BYTES, Writer
 SEE_VERIFY = "Run `nava audit verify` to see what is wrong."
 PAGE_COMMITS = 256
 _IS_RUN = f"+run != '' AND +run < '{SHELF}'"
+_SIGNER_ID = f"substr(signature, 1, length(signature) - {SIGNATURE_BYTES})"
 
 Entry = tuple[Envelope, bytes, bytes | None]
 """An envelope, its exact bytes, and its payload unless that was erased."""
@@ -89,11 +90,17 @@ class Reader:
             self._use(keys.load_key(self.keys_folder))
         return in_force.get(str(self.verifier))
 
-    def signed_here(self, position: int) -> bool:
-        """Whether this home wrote an event, and not another machine."""
-        statement = "SELECT signature FROM commits WHERE size > ? ORDER BY size LIMIT 1"
-        [(signature,)] = self.recorder.query(statement, position)
-        return not self.recorder.url or signature[:-SIGNATURE_BYTES] == self.verifier.key_id
+    def signer_id(self, position: int) -> bytes:
+        """Of the key that wrote an event. It is empty on one machine, and stays so after a move."""
+        statement = f"SELECT {_SIGNER_ID} FROM commits WHERE size > ? ORDER BY size LIMIT 1"
+        return self.recorder.query(statement, position)[0][0] if self.recorder.url else b""
+
+    def own_ids(self) -> list[bytes]:
+        """The signer ids that mean this home, before and after changes of its key."""
+        known = self.writers() if self.recorder.url else []
+        names = {each.name for each in known if str(each.key) == str(self.verifier)}
+        ids = [each.key.key_id for each in known if each.name in names]
+        return [*ids, b"" if not known or "" in names else self.verifier.key_id]
 
     # Checkpoints
 
@@ -190,14 +197,18 @@ class Reader:
         return [run for (run,) in self.recorder.query(statement, position, size)]
 
     def last_run_with(self, event_type: type[Event], before: int = 2**62) -> str | None:
+        """Of those that this home wrote."""
+        ids = self.own_ids() if self.recorder.url else []
+        commit = "FROM commits WHERE size > originator_version ORDER BY size LIMIT 1"
+        own = f"AND (SELECT {_SIGNER_ID} {commit}) IN ({','.join('?' * len(ids))})" if ids else ""
         rows = self.recorder.query(
-            "SELECT (SELECT run FROM commits WHERE size > originator_version "
-            "ORDER BY size LIMIT 1) "
-            "FROM stored_events WHERE originator_id = ? AND topic = ? AND originator_version < ? "
+            f"SELECT (SELECT run {commit}) FROM stored_events WHERE originator_id = ? "
+            f"AND topic = ? AND originator_version < ? {own} "
             "ORDER BY originator_version DESC LIMIT 1",
             STREAM,
             event_type.kind[0],
             before,
+            *ids,
         )
         return rows[0][0] if rows else None
 

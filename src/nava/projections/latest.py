@@ -13,6 +13,8 @@ def latest_run(ledger: Reader) -> str:
         if not (isinstance(started, RunStarted) and started.aside):
             break
         run = ledger.last_run_with(RunStarted, before=position)
+    if not run and ledger.recorder.url:
+        raise UsageError("This home has started no runs yet. Name one from `nava runs`.")
     if not run:
         raise UsageError("There are no runs yet.")
     return run

@@ -31,6 +31,7 @@ runs = sa.Table(
     tables,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("position", sa.BigInteger, index=True),
+    sa.Column("signer", sa.LargeBinary),  # Another machine may have a folder of the same name.
     sa.Column("workspace", sa.Text, index=True),
     sa.Column("changed_at", sa.BigInteger),  # The position at which it last changed files.
     sa.Column("undone_at", sa.BigInteger),  # That of its last undo or redo, if it can be redone.
@@ -61,6 +62,7 @@ class Listings:
         self, workspaces: list[str], by: Literal["changed_at", "undone_at"]
     ) -> Summary | None:
         there = runs.c.workspace.in_(workspaces) & runs.c[by].is_not(None)
+        there &= runs.c.signer.in_(self._ledger.own_ids())
         query = sa.select(runs.c.summary).where(there).order_by(runs.c[by].desc()).limit(1)
         return next(iter(self._read(query)), None)
 
@@ -113,7 +115,9 @@ class Listings:
         for run in self._ledger.runs_since(position, head.size):
             connection.execute(runs.delete().where(runs.c.id == run))
             if not self._ledger.is_erased(run):
-                connection.execute(runs.insert(), _row(self._ledger.records(run)))
+                row = _row(self._ledger.records(run))
+                row["signer"] = self._ledger.signer_id(row["position"])
+                connection.execute(runs.insert(), row)
         connection.execute(progress.delete())
         connection.execute(progress.insert(), {"version": VERSION, **head._asdict()})
 
@@ -131,7 +135,7 @@ def _on_the_server(work: Callable[[sa.Connection], T], lent: Any) -> T:
         raise error.orig or error from None  # The lender knows which of these pass.
 
 
-def _row(records: Iterator[Record]) -> dict[str, object]:
+def _row(records: Iterator[Record]) -> dict[str, Any]:
     state = RunState(next(records, None))
     started_at, undone_at = {}, None
     for position, _, agent, _, event in records:
