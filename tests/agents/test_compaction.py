@@ -1,4 +1,7 @@
+from io import BytesIO
+
 import pytest
+from PIL import Image
 
 from nava.domain import events as e
 from tests import chat_server as chat
@@ -108,6 +111,37 @@ def test_one_turn_that_is_larger_than_the_window_is_cut_to_fit(rig):
     last = server.turns[-1]
     assert state.status == "done" and last.tokens < 8000
     assert all(f"page{n}" in last.text for n in range(8))
+
+
+def at_once(rig, paths, window, settings):
+    """Read them all in one turn, from a server that holds to its window. Gives the next request."""
+    replies = [calling(*map(read, paths)), chat.says("Done.")]
+
+    def mind(turn):
+        turn.images = turn.text.count("data:image/")
+        if turn.tokens + 1600 * turn.images > window:
+            return chat.error(400, TOO_LONG)
+        return replies.pop(0) if turn.tools else chat.says("Nothing yet. " * 60)
+
+    with Minds(mind) as server:
+        state = run(rig, server, settings)
+    assert state.status == "done", state.reason
+    return server.turns[-1]
+
+
+@pytest.mark.parametrize("count", [8, 16])
+def test_a_small_window_gets_the_results_that_fit_and_a_note_for_the_rest(rig, count):
+    pages(rig, count, 1200)
+    last = at_once(rig, [f"p{n}" for n in range(count)], 4096, {"model": {"context_window": 4096}})
+    assert f"page{count - 1} " * 50 in last.text and "No room for this result" in last.text
+
+
+@pytest.mark.parametrize("settings", [SMALL, {}], ids=["a known window", "a refusal"])
+def test_images_that_do_not_fit_are_left_out(rig, settings):
+    Image.new("RGB", (8, 8)).save(picture := BytesIO(), "png")
+    rig.put(pictures := {f"{n}.png": picture.getvalue() for n in range(8)})
+    last = at_once(rig, pictures, 8000, settings)
+    assert last.images and last.text.count("No room for its images") == 8 - last.images
 
 
 def test_a_summary_of_untrusted_content_is_untrusted(rig):

@@ -11,7 +11,7 @@ from nava.domain import events as e
 from nava.domain.conversation import Message, Prompt, Reply, ToolResult, UserText, clipped
 from nava.domain.untrusted import wrap
 from nava.projections.agent import AgentState
-from nava.projections.context import BYTES_PER_TOKEN, IMAGE_TOKENS, Context, weight
+from nava.projections.context import BYTES_PER_TOKEN, IMAGE_TOKENS, NO_RESULT, Context, weight
 
 LEAST_ROOM = 400  # Tokens for the conversation, however small the window.
 RECENT_SHARE = 0.25  # Of that room, for the messages that are kept as they are.
@@ -56,12 +56,30 @@ def compacted(agent: AgentState, reply: Reply) -> e.ContextCompacted:
         f"# Your to-do list\n{todo}" * bool(todo),
     ]
     kept = agent.context.messages[len(agent.context.messages) - _kept(agent) :]
+    return _fitted(agent, "\n\n".join(filter(None, parts)), kept)
+
+
+def _fitted(agent: AgentState, text: str, kept: Sequence[Message]) -> e.ContextCompacted:
+    """What has no room is left out, the oldest first."""
     results = [each for each in kept if isinstance(each, ToolResult)]
     room = int(_room(agent) * LAST_TURN_SHARE) - sum(map(weight, kept)) + sum(map(weight, results))
-    room -= IMAGE_TOKENS * sum(len(each.images) for each in results)
-    chars = _fair_size([len(each.text) for each in results], room * CHARS_PER_TOKEN)
+    images = sum(len(each.images) for each in results)
+    least = 0 if agent.overflows else 1  # Or a small window could never be shown a picture.
+    shown = min(images, max(room // IMAGE_TOKENS, least))
+    whole = "".join(each.text for each in results) + " "
+    narrow = len(whole) / len(whole.encode(errors="replace"))  # Other scripts take more tokens.
+    chars = int((room - shown * IMAGE_TOKENS) * CHARS_PER_TOKEN * narrow)
+    sizes = [len(each.text) for each in results if len(each.text) > len(NO_RESULT)]
+    chars -= len(NO_RESULT) * (len(results) - len(sizes))
+    left_out, most = 0, max(chars * BYTES_PER_TOKEN // CHARS_PER_TOKEN, LEAST_CHARS)
+    while sum(min(size, LEAST_CHARS) for size in sizes) > most:
+        sizes, left_out = sizes[1:], left_out + 1
     return e.ContextCompacted(
-        text="\n\n".join(filter(None, parts)), kept=len(kept), result_chars=max(chars, LEAST_CHARS)
+        text=text,
+        kept=len(kept),
+        result_chars=max(_fair_size(sizes, chars), LEAST_CHARS),
+        results_left_out=left_out,
+        images_left_out=images - shown,
     )
 
 

@@ -15,7 +15,7 @@ from nava.projections import team
 from nava.projections.agent import AgentState
 from nava.projections.step import Step
 
-DECIDER_VERSION = 2  # Raise it when the same events can lead to another command.
+DECIDER_VERSION = 3  # Raise it when the same events can lead to another command.
 
 MAX_ATTEMPTS = 5
 MAX_OVERFLOWS = 4

@@ -299,6 +299,8 @@ class ContextCompacted(Event, name="context.compacted"):
     text: str
     kept: int
     result_chars: int  # Longer results among those are cut to this.
+    results_left_out: int = 0  # So many of the first long ones give way to a note.
+    images_left_out: int = 0  # Likewise.
 
 
 class ContextTruncated(Event, name="context.truncated"):

@@ -14,7 +14,6 @@ from nava.domain.conversation import (
     ToolSpec,
     Usage,
     UserText,
-    clipped,
     for_another_model,
     rebased,
 )
@@ -25,7 +24,7 @@ from nava.domain.reports import AgentSummary
 from nava.domain.rules import Rules
 from nava.domain.settings import Settings
 from nava.projections.budget import Spending
-from nava.projections.context import Context
+from nava.projections.context import Context, shortened
 from nava.projections.repeats import Repeats
 from nava.projections.step import Step
 
@@ -236,13 +235,7 @@ class AgentState:
 
     def _compacted(self, event: e.ContextCompacted) -> None:
         kept = self.context.messages[len(self.context.messages) - event.kept :]
-        shortened = (
-            each._replace(text=clipped(each.text, event.result_chars))
-            if isinstance(each, ToolResult)
-            else each
-            for each in kept
-        )
-        self._rebuild([UserText(event.text), *shortened])
+        self._rebuild([UserText(event.text), *shortened(kept, event)])
         self.summary_reply, self.compact = None, True
         self.compactions += 1
 

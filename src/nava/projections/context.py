@@ -1,16 +1,28 @@
 """What a model sees. Until it is compacted it only grows, so each message is hashed once."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from blake3 import blake3
 from pydantic_core import to_json
 
-from nava.domain.conversation import Message, Prompt, Reply, ToolResult, ToolSpec, Usage, UserText
+from nava.domain.conversation import (
+    Message,
+    Prompt,
+    Reply,
+    ToolResult,
+    ToolSpec,
+    Usage,
+    UserText,
+    clipped,
+)
+from nava.domain.events import ContextCompacted
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1600
 LEAST_WINDOW = 256  # A server that reports less than this is not counting.
+NO_RESULT = "[No room for this result. Ask for less at once.]"
+NO_IMAGE = "\n[No room for its images. Ask for fewer at once.]"
 
 
 class Context:
@@ -67,6 +79,21 @@ def weight(message: Message) -> int:
         size += sum(len(call.arguments.encode(errors="replace")) + 48 for call in message.calls)
     images = len(message.images) if isinstance(message, ToolResult) else 0
     return size // BYTES_PER_TOKEN + images * IMAGE_TOKENS
+
+
+def shortened(kept: Iterable[Message], compacted: ContextCompacted) -> Iterator[Message]:
+    results, images = compacted.results_left_out, compacted.images_left_out
+    for each in kept:
+        if isinstance(each, ToolResult):
+            text, shown = clipped(each.text, compacted.result_chars), each.images[images:]
+            if results and len(each.text) > len(NO_RESULT):
+                text, results = NO_RESULT, results - 1
+            lost = len(each.images) - len(shown)
+            each, images = (
+                ToolResult(each.call_id, text + NO_IMAGE * bool(lost), shown),
+                images - lost,
+            )
+        yield each
 
 
 def _canonical(message: Message) -> tuple[object, ...]:
