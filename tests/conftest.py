@@ -48,7 +48,7 @@ def database(request):
 
 
 @pytest.fixture
-def rig(tmp_path, monkeypatch, database):
+def rig(tmp_path, monkeypatch, database, caplog):
     rig = Rig(tmp_path.resolve())
     (rig.user_home / ".gitconfig").write_text(
         "[user]\nname = Tester\nemail = tester@example.test\n"
@@ -65,7 +65,10 @@ def rig(tmp_path, monkeypatch, database):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if url := database():
         rig.share(url)
-    return rig
+    yield rig
+    for record in caplog.get_records("call"):  # NAVA only logs what an observer raises.
+        if record.name == "nava" and record.exc_info:
+            raise record.exc_info[1]
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 import nava as package
 from nava import UsageError, events, tool
+from nava.domain.ports import Observer
 from tests import chat_server as chat
 from tests.minds import Minds, audited
 from tests.rig import call, outcomes, wait_for, write
@@ -201,3 +202,18 @@ def test_words_that_come_as_a_run_ends_reach_no_other(rig):
         nava.subscribe(lambda _: stream.say("Late too."), events.RunEnded)
         stream = nava.stream("Third.")
         assert stream.result.status == "done" and stream.unsaid() == ["Late too."]
+
+
+def test_an_observer_that_raises_breaks_nothing_and_is_logged_once(rig, server, caplog):
+    def fail(*_):
+        raise OSError("mine")
+
+    observer = Observer()
+    observer.recorded = observer.text = observer.notice = observer.progress = fail
+    rig.put({"nava.yaml": "budget: {max_steps: 99999}"})  # For a notice.
+    replies = chat.calls(("file_write", {"path": "a", "content": "1"})), chat.says("All\ndone.")
+    state = rig.run(observer=observer, **server.plays(*replies))
+    assert (state.status, state.answer, rig.text("a")) == ("done", "All\ndone.", "1")
+    assert caplog.text.count("failed in recorded()") == caplog.text.count("failed in text()") == 1
+    assert "To apply it: nava trust" in caplog.text
+    caplog.clear()

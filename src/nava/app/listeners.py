@@ -11,6 +11,7 @@ from nava.domain.ports import Answer, Approver, Observer, Question
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+    from logging import Logger
 
 Ruling = Answer | bool | None
 PersonsApprover = Callable[[Question], Ruling | Awaitable[Ruling]]
@@ -22,6 +23,7 @@ class Listeners(Observer):
 
     def __init__(self, observer: Observer | None) -> None:
         self._observer = observer
+        self._failed: set[str] = set()
         self._subscribers: dict[object, tuple[Subscriber, tuple[type[Event], ...]]] = {}
 
     def subscribe(
@@ -35,8 +37,7 @@ class Listeners(Observer):
         return unsubscribe
 
     def recorded(self, record: Record) -> None:
-        if self._observer:
-            self._observer.recorded(record)
+        self._tell("recorded", record)
         for subscriber, kinds in list(self._subscribers.values()):
             try:
                 if isinstance(record.event, kinds):
@@ -45,24 +46,35 @@ class Listeners(Observer):
                 self.notice(f"A subscriber failed on {record.event.kind[0]}: {error!r}")
 
     def text(self, piece: str) -> None:
-        if self._observer:
-            self._observer.text(piece)
+        self._tell("text", piece)
 
     def thought(self, piece: str) -> None:
-        if self._observer:
-            self._observer.thought(piece)
+        self._tell("thought", piece)
 
     def progress(self, what: str, done: int, total: int | None) -> None:
-        if self._observer:
-            self._observer.progress(what, done, total)
+        self._tell("progress", what, done, total)
 
     def notice(self, message: str) -> None:
-        if self._observer:
-            self._observer.notice(message)
-        else:
-            import logging
+        if not self._tell("notice", message):
+            _logger().warning("%s", message)
 
-            logging.getLogger("nava").warning("%s", message)
+    def _tell(self, method: str, *what: object) -> bool:
+        if self._observer is None:
+            return False
+        try:
+            getattr(self._observer, method)(*what)
+        except Exception:
+            if method not in self._failed:  # It may fail on every word.
+                self._failed.add(method)
+                _logger().exception("The observer failed in %s(). NAVA goes on.", method)
+            return False
+        return True
+
+
+def _logger() -> "Logger":
+    import logging
+
+    return logging.getLogger("nava")
 
 
 def asking(
