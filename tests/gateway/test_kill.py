@@ -6,13 +6,15 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
+from nava.adapters.models import endpoint
 from nava.domain.errors import UsageError
 from tests.chat_server import delta, says, sse
 from tests.gateway.test_approvals import ASK, answer, at_a_terminal, waiting
-from tests.rig import outcomes, processes_with, sandboxed, shell, wait_for, write
+from tests.rig import call, outcomes, processes_with, sandboxed, shell, wait_for, write
 
 SOON_S = 10
 
@@ -80,6 +82,47 @@ def test_it_halts_a_request_that_has_had_no_answer_at_all(rig):
             kill(rig)
         connection.close()
     stopped(rig)
+
+
+@pytest.fixture
+def full_listener():
+    """A port whose queue is full, so that a connect stalls. And whether one is stalled."""
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as listener:
+        port = listener.getsockname()[1]
+        with socket.create_connection(("127.0.0.1", port)):
+            yield listener, lambda: f":{port:04X} 02 " in Path("/proc/net/tcp").read_text()
+
+
+@pytest.mark.parametrize("model", ["compat:m", pytest.param("openai:m", marks=pytest.mark.long)])
+def test_it_halts_a_connect_that_stalls(rig, full_listener, monkeypatch, model):
+    monkeypatch.setattr(endpoint, "CONNECT_S", 3 * SOON_S)
+    listener, connecting = full_listener
+    with on_a_thread(rig, model=model, base_url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1"):
+        wait_for(connecting)
+        kill(rig)
+    stopped(rig)
+
+
+def test_it_halts_a_handshake_that_stalls(rig, monkeypatch):
+    monkeypatch.setattr(endpoint, "CONNECT_S", 3 * SOON_S)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(20)
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}/v1"
+        with on_a_thread(rig, model="compat:m", base_url=url):
+            connection, _ = listener.accept()
+            connection.recv(1)
+            kill(rig)
+        connection.close()
+    stopped(rig)
+
+
+def test_it_halts_a_search_in_the_middle_of_one_match(rig, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(rig.base))
+    rig.put({"a": "a" * 100 + "!"})
+    with on_a_thread(rig, model=rig.script(call("file_search", pattern="(a|aa)+$"))):
+        wait_for(lambda: list(rig.base.glob("nava-worker-*")))
+        kill(rig)
+    assert outcomes(stopped(rig)) == ["failed"]
 
 
 @sandboxed

@@ -7,7 +7,11 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
-from nava.domain.interrupt import Interrupt
+from nava.adapters.errand import Errand
+from nava.domain.errors import ToolError
+from nava.domain.interrupt import Interrupt, Interrupted
+
+_OPENED = ("connect_tcp.complete", "start_tls.complete")
 
 
 def proxy_for(url: httpx2.URL) -> str | None:
@@ -18,15 +22,45 @@ def proxy_for(url: httpx2.URL) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+class _NotConnected(Exception):
+    pass
+
+
 class Line:
-    """Give `trace` to each request as its extension of that name."""
+    """Use `send`, or give `trace` to each request as its extension of that name."""
 
     def __init__(self, interrupt: Interrupt) -> None:
         self._interrupt = interrupt
         self._socket: socket.socket | None = None
 
+    def send(
+        self, transport: httpx2.BaseTransport, request: httpx2.Request, timeout_s: float
+    ) -> httpx2.Response:
+        """No look-up, connect or handshake can be cut, so one that needs them runs as an errand."""
+
+        def if_connected(event: str, _: object) -> None:
+            if event.endswith("connect_tcp.started"):
+                raise _NotConnected
+
+        def connecting(event: str, info: dict[str, Any]) -> None:
+            if event.endswith((*_OPENED, "send_request_headers.started")):
+                errand.left_s()  # What has been given up is not sent after all.
+            self.trace(event, info)
+
+        with suppress(_NotConnected):
+            request.extensions["trace"] = if_connected
+            return transport.handle_request(request)
+        errand, request.extensions["trace"] = Errand(timeout_s), connecting
+        try:
+            return errand.run(lambda: transport.handle_request(request), self._interrupt)
+        except BaseException as error:
+            self.cut()
+            if isinstance(error, ToolError | Interrupted):
+                raise httpx2.ReadTimeout("no answer came") from None
+            raise
+
     def trace(self, event: str, info: dict[str, Any]) -> None:
-        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+        if event.endswith(_OPENED):
             self._socket = info["return_value"].get_extra_info("socket")
             if self._interrupt.requested:
                 self.cut()

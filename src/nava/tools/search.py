@@ -4,9 +4,11 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
+from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -16,7 +18,7 @@ from nava.domain.files import ROOT
 from nava.domain.globs import matcher
 from nava.domain.tool import Output, SystemText, Tool, ToolContext
 from nava.tools.text import Text, is_binary, read_bytes, read_found
-from nava.tools.walk import walk
+from nava.tools.walk import in_time, walk
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -24,7 +26,9 @@ if TYPE_CHECKING:
 MAX_LISTED = 500
 MAX_MATCHES = 200
 MAX_LINE_CHARS = 300
+MAX_REPEATS = 200_000
 SEARCH_S = 20
+UNCUT_S = 0.25  # A match that takes longer moves to a process that can be ended.
 
 
 class FileList(Tool):
@@ -85,9 +89,13 @@ class FileSearch(Tool):
     def run(self, context: ToolContext) -> Output:
         import regex  # Unlike `re`, it can be given a time limit.
 
+        if _repeats(self.pattern) > MAX_REPEATS:
+            raise ToolError(
+                f"The pattern's counts multiply to over {MAX_REPEATS:,}. Use * instead."
+            )
         try:
             pattern = regex.compile(self.pattern, regex.MULTILINE)
-        except regex.error as error:
+        except (regex.error, ValueError, LookupError, OverflowError, RecursionError) as error:
             raise ToolError(f"The pattern is not a valid regular expression: {error}.") from error
         top = context.path(self.path)
         if not top.exists():
@@ -109,10 +117,17 @@ class FileSearch(Tool):
         return Output("\n".join(found) or "No matches.")
 
 
+def _repeats(pattern: str) -> int:
+    """At most how often a part is written out when it is compiled, which takes memory."""
+    counts = re.findall(r"(\)?)(?:\{0*(\d{1,9})|\+)", pattern)
+    single = max((int(count or 1) for group, count in counts if not group), default=1)
+    return (single + 1) * prod(int(count or 1) + 1 for group, count in counts if group)
+
+
 def _files(context: ToolContext, top: Path, glob: str) -> Iterator[str]:
     folder = top.relative_to(context.root).as_posix()
     start, matches = 0 if folder == ROOT else len(folder) + 1, _glob(glob)
-    found = walk(context.root, context.may_read, folder)
+    found = in_time(context, walk(context.root, context.may_read, folder))
     return (path for path in found if matches(path[start:]) or matches(path))
 
 
@@ -128,29 +143,49 @@ def _glob(pattern: str) -> Callable[[str], bool]:
 def _matches(
     pattern: "Pattern[str]", context: ToolContext, path: str, deadline: float
 ) -> Iterator[str]:
+    search = partial(_search, pattern, context, deadline)
     data = read_found(context.root, path)
-    if data is None or not pattern.search(Text(data).view, timeout=_left(deadline)):
+    if data is None or not search(Text(data).view):
         return
     # Only the masked text can match, or a search could spell out a secret by guesses.
     view, number, at = Text(context.masked(data, path)[0]).view, 1, 0
     while at < len(view):
-        hit = pattern.search(view, at, timeout=_left(deadline))
-        if hit is None:
+        hit = search(view, at)
+        if not hit:
             return
-        start = view.rfind("\n", 0, hit.start()) + 1
-        end = view.find("\n", hit.start()) % (len(view) + 1)
+        start = view.rfind("\n", 0, hit[0]) + 1
+        end = view.find("\n", hit[0]) % (len(view) + 1)
         number += view.count("\n", at, start)
-        if hit.end() > end:  # It runs over the line's end, so see if the line matches alone.
-            hit = pattern.search(view, start, end, timeout=_left(deadline))
-        if hit is None:
+        if hit[1] > end:  # It runs over the line's end, so see if the line matches alone.
+            hit = search(view, start, end)
+        if not hit:
             number, at = number + 1, end + 1
             continue
-        start = (
-            max(start, hit.start() - MAX_LINE_CHARS // 2) if end - start > MAX_LINE_CHARS else start
-        )
+        start = max(start, hit[0] - MAX_LINE_CHARS // 2) if end - start > MAX_LINE_CHARS else start
         yield f"{number}:{view[start : min(end, start + MAX_LINE_CHARS)]}"
         number, at = number + 1, end + 1
 
 
-def _left(deadline: float) -> float:
-    return max(deadline - time.monotonic(), 1e-6)
+def _search(
+    pattern: "Pattern[str]", context: ToolContext, deadline: float, text: str, *part: int
+) -> tuple[int, ...]:
+    """Where the first match starts and ends, if there is one."""
+    if (span := _span(pattern, text, part, UNCUT_S)) is None:
+        from nava.tools.heavy import apart
+
+        span = apart(context, _span, pattern, text, part, max(deadline - time.monotonic(), 1e-6))
+    if span is None or time.monotonic() > deadline:
+        raise TimeoutError
+    if span and context.time_left_s() <= 0:
+        raise ToolError("[Stopped before it had finished.]")
+    return span
+
+
+def _span(
+    pattern: "Pattern[str]", text: str, part: tuple[Any, ...], most_s: float
+) -> tuple[int, ...] | None:
+    """None if the time ran out."""
+    try:
+        return found.span() if (found := pattern.search(text, *part, timeout=most_s)) else ()
+    except TimeoutError:
+        return None

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ def files_at(context: ToolContext, declared: str) -> Iterator[str]:
     return walk(context.root, context.may_read, path) if top.is_dir() else iter([path])
 
 
-def in_time(context: ToolContext, paths: Iterable[str], most_s: float) -> Iterator[str]:
+def in_time(context: ToolContext, paths: Iterable[str], most_s: float = inf) -> Iterator[str]:
     """Raises once the time is up. To ask for every path would cost as much as to read it."""
     ask_at = time.monotonic()
     deadline = ask_at + most_s

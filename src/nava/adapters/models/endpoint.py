@@ -99,11 +99,11 @@ class Endpoint:
             url or self.url,
             headers=headers or self._headers,
             content=body,
-            extensions={"timeout": timeouts, "trace": self.line.trace},
+            extensions={"timeout": timeouts},
         )
         if self._hangs_up:
             self._transport.close()
-        response = self._transport.handle_request(request)
+        response = self.line.send(self._transport, request, silence_s + CONNECT_S)
         # It promises to keep the connection, and closes it just as a quick next request is sent.
         self._hangs_up = response.headers.get("server") == "llama.cpp"
         response.request = request
