@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 import zipfile
 from functools import partial
 from io import BytesIO
@@ -19,7 +21,7 @@ from nava.domain.errors import ToolError
 from nava.tools.documents import DocumentCreate, paging
 from nava.tools.documents.blocks import parse, plain
 from tests.made_up import shaped
-from tests.rig import call, outcomes, outputs
+from tests.rig import call, outcomes, outputs, sandboxed
 
 KINDS = ("pdf", "docx", "pptx")
 MARKUP = '#panic("x") $a$ @b <c> // "d" -- ] \\u{41} &'
@@ -176,6 +178,36 @@ def test_typst_reads_what_the_agent_may_and_nothing_else(rig):
     assert outcomes(state)[2:] == ["failed"] * len(refused), outputs(state)
     for (_, cause), said in zip(refused, outputs(state)[2:], strict=True):
         assert cause in said and "98765" not in said
+
+
+OFFLINE = "bwrap --unshare-net --dev-bind / / --tmpfs /run".split()  # With a loopback of its own.
+TO_A_MOCK = """
+import os, socket, sys
+from nava.tools.documents.typesetting import typeset
+
+proxy = socket.create_server(("127.0.0.1", 0))
+os.environ["https_proxy"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+if not os.fork():
+    proxy.settimeout(60)
+    os.write(1, proxy.accept()[0].recv(7))
+    os._exit(0)
+proxy.close()
+typeset("a.typ", {"a.typ": sys.argv[1].encode()}, None)
+"""
+
+
+@sandboxed
+@pytest.mark.long
+def test_a_computed_package_name_goes_to_the_proxy_and_no_further(rig):
+    """All of it runs with no network, so that nothing leaves even if the block fails."""
+    source = '#import ("@pre" + "view/mine:1.0.0")'
+    options = {"capture_output": True, "text": True, "cwd": rig.workspace}
+    asked = subprocess.run([*OFFLINE, sys.executable, "-c", TO_A_MOCK, source], **options)
+    assert asked.stdout == "CONNECT" and "packages are not available" in asked.stderr
+    run = sys.executable, "-m", "nava", "run", "x", "--model", rig.script(typeset(source))
+    assert subprocess.run([*OFFLINE, *run], **options).returncode == 0
+    with rig.nava() as nava:
+        assert "packages are not available" in outputs(nava.state("latest"))[0]
 
 
 def test_typst_ends_with_the_budget(rig):
