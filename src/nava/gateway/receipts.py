@@ -1,5 +1,6 @@
 """A call's result, as the ledger and the model get it: masked, cut to size and labelled."""
 
+import re
 from typing import Any
 
 from pydantic_core import to_json
@@ -99,6 +100,8 @@ def _finish(
     kernel: Kernel, step: Step, outcome: Outcome, text: str, label: Label, **more: Any
 ) -> None:
     text = text.encode(errors="replace").decode()
+    if "\0" in text:  # UTF-16 that was printed as it is. A model can read it, and a mask cannot.
+        text = re.sub(r"(?:[\t-~]\0){8,}+", lambda found: found[0][::2], text)
     # Cleaning comes first, since it can join the pieces of a key.
     text = kernel.masker.mask(visible(text) if label.untrusted else text)
     full_output, limit = "", output_limit(kernel)
