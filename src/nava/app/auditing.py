@@ -15,7 +15,7 @@ from nava.domain.reports import Erasure, Fault, Verification
 from nava.ledger import merkle, proof
 from nava.ledger.envelope import unseal
 from nava.ledger.ledger import Ledger
-from nava.ledger.note import Checkpoint
+from nava.ledger.note import Checkpoint, as_signed
 from nava.ledger.verify import verify
 from nava.replay.collect import erase
 
@@ -137,7 +137,7 @@ class Auditing(Reading, Witnessing):
 
 def _read_note(path: StrPath) -> bytes:
     with open(path, "rb") as file:
-        return file.read(MAX_CHECKPOINT_BYTES)
+        return as_signed(file.read(MAX_CHECKPOINT_BYTES))
 
 
 def _opened(ledger: Ledger, note: bytes) -> Checkpoint:

@@ -143,7 +143,7 @@ class Exporting(Auditing):
 
 def _open(path: StrPath, key: str | None) -> bundle.Opened:
     try:
-        pinned = None if key is None else Verifier.parse(key)
+        pinned = None if key is None else Verifier.parse(key.removeprefix("\ufeff"))
     except ValueError as error:
         raise UsageError(f"--key: {error}.") from error
     return bundle.open_bundle(Path(path), pinned)

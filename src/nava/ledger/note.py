@@ -1,5 +1,7 @@
 """Checkpoints as C2SP signed notes, with Ed25519 keys."""
 
+import json
+import re
 from base64 import b64decode
 from binascii import b2a_base64
 from contextlib import suppress
@@ -20,6 +22,13 @@ class Checkpoint(NamedTuple):
 
 def encode64(data: bytes) -> str:
     return b2a_base64(data, newline=False).decode()
+
+
+def as_signed(pasted: bytes) -> bytes:
+    """Without what mail, editors and shells do to a note: margins, an encoding, a mangled dash."""
+    text = pasted.decode(json.detect_encoding(pasted), "replace")
+    lines = (line.strip() for line in text.splitlines() if not line.lstrip().startswith("```"))
+    return "\n".join(re.sub(r"^\S+ (?=\S+ \S+$)", "— ", line) for line in lines).encode()
 
 
 class Verifier:
