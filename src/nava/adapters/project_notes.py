@@ -1,5 +1,6 @@
 """The AGENTS.md files that apply to a workspace."""
 
+import codecs
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,10 +22,17 @@ def read_notes(root: Path, may_read: Callable[[str], bool], window: int) -> dict
         if path.is_file() and path.is_relative_to(folders[0]) and may_read(str(path)):
             with path.open("rb") as file:
                 data = file.read(_most(window) + 1)
-            if b"\0" in data:
-                raise UsageError(f"{path} is binary or UTF-16. Save it as UTF-8.")
+            if not _is_text(data):
+                raise UsageError(f"{path} is binary, UTF-16 or in a code page. Save it as UTF-8.")
             notes[portable(str(folder / NOTES))] = as_told(data, window)
     return notes
+
+
+def _is_text(start: bytes) -> bool:
+    try:
+        return "\0" not in codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError:
+        return False
 
 
 def from_the_top(root: Path) -> list[Path]:

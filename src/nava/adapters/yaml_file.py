@@ -1,5 +1,6 @@
 """YAML files that people write. Every fault is reported with its file and line."""
 
+import re
 from collections.abc import Hashable, Sequence
 from difflib import get_close_matches
 from io import BytesIO
@@ -13,6 +14,8 @@ from nava.domain.errors import UsageError
 
 MAX_DEPTH = 50
 MAX_NODES = 500_000
+
+_ODD_SPACE = "it has a no-break space, as text from a web page does. Type plain spaces"
 
 T = TypeVar("T")
 
@@ -36,13 +39,26 @@ class YamlFile:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             fault = ", ".join(filter(None, (error.context, error.problem)))
-            if "cannot start any token" in fault:
+            if source.lstrip().startswith(b"```"):
+                fault = "it has a code fence. Take out the lines of ```"
+            elif odd := self._odd_space():
+                line, fault = odd, _ODD_SPACE
+            elif "cannot start any token" in fault:
                 fault += " (indent with spaces, not tabs, and put quotes around odd text)"
             elif "alias" in fault:
                 fault += " (put quotes around text that starts with *)"
             raise UsageError(f"{path}:{line}: not valid YAML: {fault}.") from error
+        except yaml.reader.ReaderError as error:
+            line = source.count(b"\n", 0, error.position) + 1
+            fault = "it has a control character, or is not UTF-8. Save it as plain UTF-8 text"
+            raise UsageError(f"{path}:{line}: {fault}.") from error
         except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
             raise UsageError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from error
+
+    def _odd_space(self) -> int:
+        """The first line that has a no-break space where YAML needs a plain one, if any has."""
+        found = re.search(rb"(?m)(?:^ *+-?|:)\xc2\xa0", self.source)
+        return self.source.count(b"\n", 0, found.start()) + 1 if found else 0
 
     def _check_shape(self, source: bytes) -> None:
         """Refuse deep nesting, and aliases that multiply, before anything is built."""
@@ -97,6 +113,8 @@ class YamlFile:
             elif fault["type"] in ("tuple_type", "list_type"):
                 problem = "expected a list"
             where = ".".join(map(str, fault["loc"])) or "the whole file"
+            if odd := self._odd_space():
+                raise UsageError(f"{self.path}:{odd}: {_ODD_SPACE}.") from error
             line = self._line(fault["loc"])
             raise UsageError(f"{self.path}:{line}: {where}: {problem}.") from error
 

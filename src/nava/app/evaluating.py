@@ -49,6 +49,8 @@ class Evaluating(Running):
             records = evals.load(path.read_text("utf-8-sig"))
         except FileNotFoundError:
             raise UsageError(f"There is no {path}. Make it: nava eval save RUN {name}") from None
+        except UnicodeError:
+            raise UsageError(f"{path} is not UTF-8. Save it as that.") from None
         except ValueError as error:
             raise UsageError(f"{path} is not an eval: {error}.") from error
         # Nothing runs, so the workspace's file counts in full even where nobody has trusted it.

@@ -1,6 +1,7 @@
 """The rules that people write: what is denied, asked and allowed, and how far agents reach."""
 
 import posixpath
+import re
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple, Self
 
@@ -16,7 +17,23 @@ from nava.domain.value import Value
 Access = Literal["read", "write"]
 
 
+def _check_typing(pattern: str) -> None:
+    """Web pages and word processors put in these, and the rule would match nothing."""
+    if found := re.search(
+        "[\xa0\u202f\u200b\ufeff]|(?<!\\S)[\u2013\u2014\u2018-\u201e](?=\\S)", pattern
+    ):
+        raise ValueError(
+            f"{found[0]!a} is a curly quote, a long dash or an odd space. Type a plain one, or * "
+            "if a name really has it"
+        )
+
+
 def _check_path_pattern(pattern: str) -> None:
+    _check_typing(pattern)
+    if re.match(r"(\$\{?|%)[A-Z]{2}", pattern):
+        raise ValueError("variables are not filled in. For your home folder, write ~")
+    if re.search(r"[*/], |\{[^{},]*, ", pattern):
+        raise ValueError("expected one pattern. For several, write {a,b} with no space")
     if pattern.startswith(("!", "#", "../")) or "\\" in pattern or pattern == ".":
         raise ValueError("expected a pattern such as secrets/**, or an absolute one")
     if pattern != pattern.strip() or pattern.count("[") != pattern.count("]"):
@@ -57,6 +74,7 @@ class Rule(Value):
         if self.read or self.write:
             _check_path_pattern(self.read or self.write)
         if self.shell:
+            _check_typing(self.shell)
             check_pattern(self.shell)
         return self
 

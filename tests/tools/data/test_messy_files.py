@@ -55,6 +55,7 @@ def ask(tmp_path, monkeypatch):
         ("".join(f",{line}\n" for line in CLEAN.split()), ""),
         (CLEAN + "Total,,,1147.25\n\nSource: the till\n", "row 4 'Total | 1147.25'"),
         (CLEAN.replace("amount\n", "amount\n,,,EUR\n"), "a row of units"),
+        (CLEAN.replace("amount\n", "amount\n,,-,$\n"), "a row of units"),
         (CLEAN + ",,,1147.25\n", "1 row(s) of totals"),
         (CLEAN + "Total,,,999\n", "Row 4 does not show the sum"),
         (CLEAN.replace("\n2024-02", "\nday,town,zip,amount\n2024-02"), "repeat(s) of the header"),

@@ -17,7 +17,7 @@ from nava.domain.mcp import PACKAGE, Json, Servers, holds_secret
 
 MAX_BYTES = 32 * 1024 * 1024  # Claude Code keeps much else in its file.
 
-_VARIABLE = r"\$\{(?:(?:env|input):)?([\w-]+)(?::-([^}]*))?\}"
+_VARIABLE = r"\$\{(?:(?:env|input):)?([\w-]+)(?::-([^}]{0,4096}))?\}"
 _RUNNERS = {"npx": "npm", "bunx": "npm", "uvx": "pypi"}
 
 
@@ -53,8 +53,12 @@ def read(path: Path, workspace: Path) -> Found:
     except pyjson5.Json5Exception as error:
         near = re.search(r"near (\d+)", str(error.message))
         line = f":{text.count(chr(10), 0, int(near[1])) + 1}" if near else ""
-        raise UsageError(f"{path}{line}: not valid JSON: {error.message}.") from error
-    except (ValueError, TypeError, AttributeError) as error:
+        odd = re.search(r"found U\+(\w+)", str(error.message))
+        fault = f"{chr(int(odd[1], 16))!r} is out of place" if odd else error.message
+        raise UsageError(f"{path}{line}: not valid JSON: {fault}.") from error
+    except UnicodeError as error:
+        raise UsageError(f"{path} is not UTF-8. Save it as that.") from error
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise UsageError(f"{path} is not a list of MCP servers: {error}.") from error
     return translated(entries)._replace(digest=content_name(data))
 

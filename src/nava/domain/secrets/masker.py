@@ -25,6 +25,7 @@ MAX_SEEN = 500
 MAX_LEARNED_CHARS = 64 * 1024
 MAX_PASSES = 4
 
+_WIDE = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 _JSON_NUMBER = r'(?:(?<=[^\\]":)|(?<=[^\\]": ))\d++[,}\r\n]'  # Its mask needs quotes.
 
 
@@ -180,15 +181,30 @@ class Masker:
 
 def mask_file(masker: Masker, data: bytes, path: str) -> tuple[bytes, Callable[[bytes], bytes]]:
     """A file's bytes with masks, and the way to put the real values back in an edited version."""
+    if not (codec := _WIDE.get(data[:2])):
+        return _mask_as("utf-8", masker, data, path)
+    # PowerShell writes UTF-16, and another program may have added plain lines to it.
+    wide, restore_wide = _mask_as(codec, masker, data, path)
+    both, restore = _mask_as("utf-8", masker, wide, path)
+    return both, lambda edited: restore_wide(restore(edited))
 
-    def text(raw: bytes) -> str:
-        return raw.decode(errors="surrogateescape")
+
+def _mask_as(
+    codec: str, masker: Masker, data: bytes, path: str
+) -> tuple[bytes, Callable[[bytes], bytes]]:
+    errors, unit = ("surrogateescape", 1) if codec == "utf-8" else ("surrogatepass", 2)
+
+    def parts(raw: bytes) -> tuple[str, bytes]:
+        end = len(raw) - len(raw) % unit
+        return raw[:end].decode(codec, errors), raw[end:]
 
     def restore(edited: bytes) -> bytes:
-        return masked.restore(text(edited)).encode(errors="surrogateescape")
+        text, rest = parts(edited)
+        return masked.restore(text).encode(codec, errors) + rest
 
-    masked = masker.masked(text(data), path)
-    return masked.text.encode(errors="surrogateescape"), restore
+    text, rest = parts(data)
+    masked = masker.masked(text, path)
+    return masked.text.encode(codec, errors) + rest, restore
 
 
 def _readings(value: str) -> list[str]:

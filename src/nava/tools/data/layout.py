@@ -155,10 +155,15 @@ class Layout:
 
 
 def _are_units(cells: list[str], below: list[str]) -> bool:
-    return len(cells) > 1 and all(
-        len(cell) <= 12 and is_figure(under) and not (is_figure(cell) or cell.lower() in BLANKS)
-        for cell, under in zip_longest(cells, below, fillvalue="")
-        if cell
+    pairs = zip_longest(cells, below, fillvalue="")
+    units = [(cell, under) for cell, under in pairs if cell not in ("", "-")]  # A count has none.
+    return (
+        len(cells) > 1
+        and bool(units)
+        and all(
+            len(cell) <= 12 and is_figure(under) and not (is_figure(cell) or cell.lower() in BLANKS)
+            for cell, under in units
+        )
     )
 
 
