@@ -23,7 +23,7 @@ def destination(address: str) -> str:
         raise ValueError("an address cannot hold a user's name, a password or odd characters")
     if ":" in host:
         host = f"[{ipaddress.IPv6Address(host)}]"
-    elif not _NAME.fullmatch(host := host.encode("idna").decode()):
+    elif not _NAME.fullmatch(host := host.encode("idna").decode()) or host.endswith("."):
         raise ValueError("expected a host such as example.org")
     return host if port in (None, 80, 443) else f"{host}:{port}"
 

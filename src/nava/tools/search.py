@@ -136,7 +136,7 @@ def _glob(pattern: str) -> Callable[[str], bool]:
         return lambda _: True
     try:
         return matcher(*(["*", pattern] if pattern.startswith("!") else [pattern]))
-    except (ValueError, re.error) as error:
+    except ValueError as error:
         raise ToolError(f"{pattern!r} is not a valid glob.") from error
 
 

@@ -81,7 +81,7 @@ def contents(raw: bytes) -> tuple[list[tuple[str, bool]], list[Attachment]]:
             apart = name or part.get_content_disposition() == "attachment"
             if kind in ("text/plain", "text/html") and not apart and len(texts) < MAX_TEXTS:
                 text = _bytes(part).decode(_codec(part.get_content_charset("utf-8")), "replace")
-                texts.append((text, kind == "text/html"))
+                texts.append((text.encode(errors="replace").decode(), kind == "text/html"))
             else:
                 attachments.append(Attachment(name, " ".join(kind.split())[:100], _bytes(part)))
     except (RecursionError, ValueError, LookupError, TypeError):
@@ -97,7 +97,7 @@ def _shown(part: Message) -> Iterator[Message]:
     parts = _within(part)
     if part.get_content_subtype() == "alternative":
         readable = [each for each in parts if _is_readable(each)]
-        parts = readable[-1:] + [each for each in parts if each not in readable]
+        parts = readable[-1:] + [each for each in parts if not _is_readable(each)]
     for each in parts:
         yield from _shown(each)
 

@@ -11,6 +11,7 @@ from nava.adapters.models.wire import (
     Json,
     check_size,
     estimate,
+    is_plausible,
     own_id,
     valid_arguments,
     with_images_apart,
@@ -136,7 +137,7 @@ class ReplyBuilder:
 
     def usage(self, request: bytes) -> Usage:
         given, made = self._usage.get("prompt_tokens"), self._usage.get("completion_tokens")
-        if isinstance(given, int) and isinstance(made, int) and given > 0 and made >= 0:
+        if isinstance(given, int) and isinstance(made, int) and is_plausible(given, made):
             details = self._usage.get("prompt_tokens_details")
             cached = details.get("cached_tokens") if isinstance(details, dict) else 0
             cached = max(0, min(cached, given)) if isinstance(cached, int) else 0

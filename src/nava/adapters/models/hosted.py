@@ -19,7 +19,7 @@ from nava.adapters.models.keys import ADDRESS_NAMES, Key
 from nava.adapters.models.prices import priced
 from nava.adapters.models.splice import Splice
 from nava.adapters.models.vendors import VENDORS
-from nava.adapters.models.wire import IMAGE_TYPES, check_size, estimate
+from nava.adapters.models.wire import IMAGE_TYPES, check_size, estimate, is_plausible
 from nava.domain.conversation import Prompt, Reply, Usage
 from nava.domain.errors import ModelError
 from nava.domain.interrupt import Interrupt
@@ -138,7 +138,7 @@ class HostedModel:
     def _usage(self, received: _Received, *, whole: bool) -> Usage:
         assert received.stream
         counted = received.stream.usage
-        if not counted.input_tokens:
+        if not is_plausible(counted.input_tokens, counted.output_tokens):
             return priced(self._settings, estimate(self._bridge.sent, received.chars))
         # A stream that broke has told what it read, but not yet all that it wrote.
         guessed = 0 if whole else estimate(b"", received.chars).output_tokens

@@ -55,6 +55,6 @@ def retry_after_s(headers: Mapping[str, str], body: str) -> float:
             seconds = parsedate_to_datetime(after).timestamp() - time.time()
         else:
             seconds = float(after)
-    except ValueError:
+    except (ValueError, OverflowError):
         return 0
     return min(seconds, MAX_RETRY_AFTER_S) if seconds > 0 else 0

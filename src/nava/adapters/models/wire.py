@@ -27,6 +27,10 @@ def check_size(chars: int, calls: int) -> None:
         raise ValueError(f"it holds more than {MAX_CALLS} tool calls")
 
 
+def is_plausible(input_tokens: int, output_tokens: int) -> bool:
+    return 0 < input_tokens < 2**32 and 0 <= output_tokens < 2**32
+
+
 def estimate(request: bytes, reply_chars: int) -> Usage:
     """A server that reports nothing usable is charged this, never zero."""
     rest, images = _IMAGE.subn(b"", request)  # An image costs far less than its size suggests.

@@ -25,8 +25,8 @@ def text_of(body: bytes, charset: str) -> str:
         if codecs.lookup(charset).name in _NOT_CHARSETS:
             raise LookupError(charset)
         text = body.decode(charset, "replace").removeprefix("\ufeff")
-    except LookupError:
+    except (LookupError, ValueError):
         raise ToolError(f"The page is in {charset[:40]!r}, an unknown character set.") from None
     if "\0" in text:
         raise ToolError("That is binary data. Only HTML, text, JSON and XML can be read.")
-    return text
+    return text.encode(errors="replace").decode()  # UTF-7 can give half of a character.

@@ -29,11 +29,13 @@ def remove_hidden(page: Document) -> bool:
 def _longhand(css: str) -> str:
     """The library passes over these two shorthands."""
     css = re.sub(
-        r"(?i)(?<![\w-])background\s*:(?=[^;}]*(url|gradient)\()", "background-image:", css
+        r"(?i)(?<![\w-])background\s*:(?=[^;}]{0,500}(url|gradient)\()", "background-image:", css
     )
     css = re.sub(r"(?i)(?<![\w-])background\s*:(?!\s*none)", "background-color:", css)
     return re.sub(
-        r"(?i)(?<![\w-])font\s*:[^;}]*?([\d.]+(?:p[xt]|r?em|%))[^;}]*", r"font-size:\1", css
+        r"(?i)(?<![\w-])font\s*:[^;}]{0,200}?([\d.]{1,20}(?:p[xt]|r?em|%))[^;}]*",
+        r"font-size:\1",
+        css,
     )
 
 

@@ -30,7 +30,7 @@ _OBEYED_IN_HOME = """
     .gitconfig .vimrc .config/git .config/fish .config/nvim .config/autostart .config/systemd
     .local/bin Library/LaunchAgents
 """.split()
-_HOOKS_PATH = re.compile(r'(?im)^\s*hookspath\s*=\s*"?([^"\n]+)')
+_HOOKS_PATH = re.compile(r'(?im)^[ \t]*hookspath\s*=\s*"?([^"\n]+)')
 
 
 class Zones(NamedTuple):

@@ -5,7 +5,7 @@ import re
 from nava.domain import events as e
 from nava.replay.invariants.trail import RAN, Checks, Trail
 
-_TAG = re.compile(r"<\s*/?\s*untrusted_content", re.IGNORECASE)
+_TAG = re.compile(r"<\s*+/?\s*+untrusted_content", re.IGNORECASE)
 
 
 def _finished(trail: Trail, event: e.CallFinished) -> None:

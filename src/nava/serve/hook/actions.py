@@ -26,7 +26,7 @@ _LIKE = {
 }
 _OURS = {theirs: ours for ours, names in _LIKE.items() for theirs in names.split()}
 _PATH_KEYS = ("file_path", "notebook_path", "dir_path", "path")
-_PATCHED = re.compile(r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$")
+_PATCHED = re.compile(r"(?m)^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$")
 _URL = re.compile(r"(?i)https?://[^\s<>\"']+")
 _OWN_NOTES = ("plans", "projects", "tmp")  # In an agent's folder: its plans and its memory.
 MAX_NAMED_PATHS = 64

@@ -7,7 +7,7 @@ from typing import Any
 
 MAX_DEPTH = 100
 _GAP = re.compile(r"(?:[\s\ufeff]+|//[^\n]*|/\*.*?\*/)*", re.S)
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(parse_int=float)  # An int cannot be of any length.
 
 
 @dataclass

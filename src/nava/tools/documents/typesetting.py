@@ -48,7 +48,7 @@ def _compile(main: str, files: Mapping[str, bytes], **options: Any) -> tuple[byt
                 return found[1]
             if re.match("failed to download package|package not found", error.message):
                 raise ToolError(NO_PACKAGES) from None
-            said = re.sub(r"\S*/root/", "", error.diagnostic or error.message)
+            said = re.sub(r"(?<!\S)\S*/root/", "", error.diagnostic or error.message)
             raise ToolError(f"Typst says:\n{said[:3000]}") from None
     assert isinstance(made, bytes)
     return made, "".join(f"\n[Typst warns: {each.message}]" for each in warned[:5])

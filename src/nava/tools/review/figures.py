@@ -36,7 +36,7 @@ FIGURE = re.compile(
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d+)?")  # The Indian way too.
 _DECIMAL_COMMA = re.compile(r"\d+,\d+|[1-9]\d{0,2}(?:\.\d{3})+,\d+|[1-9]\d{0,2}(?:\.\d{3}){2,}")
-_PLAIN = re.compile(r"\d*\.?\d+")
+_PLAIN = re.compile(r"\d+|\d*\.\d+")
 
 
 class Figure(NamedTuple):
