@@ -59,7 +59,7 @@ class Masking(Assembly):
         for moment in (1, len(history.edits)) if history.tip and not history.freed else ():
             for path, entry in tree_at(state, moment, content).items():
                 if entry.kind == "file" and is_secret_file(path):
-                    mask_file(masker, content.get(entry.content), path)
+                    mask_file(masker, content.get(entry.content)[:MAX_SECRET_FILE_BYTES], path)
         return masker
 
     def _to_record(self, settings: Settings, masker: Masker) -> tuple[Settings, str]:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from blake3 import blake3
 
+MAX_PATH_CHARS, MAX_PATH_LEVELS = 4096, 256
 ROOT = "."
 NOTES = "AGENTS.md"
 EVALS = "nava-evals"
@@ -106,6 +107,13 @@ def ancestors(path: str) -> Iterator[str]:
     """The folders above a relative path, nearest first, without the root."""
     while (path := split(path)[0]) != ROOT:
         yield path
+
+
+def check_length(path: str) -> None:
+    """Each level of a path is looked at by itself, so a vast one would take minutes."""
+    if len(path) > MAX_PATH_CHARS or path.count("/") > MAX_PATH_LEVELS:
+        limits = f"{MAX_PATH_CHARS:,} characters or {MAX_PATH_LEVELS} levels"
+        raise ValueError(f"a path is past the limit of {limits}")
 
 
 def within(path: str, folder: str) -> bool:

@@ -9,6 +9,7 @@ from pydantic_core import from_json, to_json
 from nava.domain import hosts, shell
 from nava.domain.conversation import ToolCall
 from nava.domain.effects import ALLOW, Decision, Effects, Facts, Verdict
+from nava.domain.files import check_length
 from nava.domain.mcp import SUITE_PREFIX
 from nava.domain.policy import Rule, names_tool
 from nava.domain.sandbox import CAN_NARROW
@@ -178,7 +179,9 @@ def parse(call: ToolCall, tools: Mapping[str, type[Tool]], agent: AgentState) ->
         return f"The arguments must be a JSON object, not {to_json(arguments).decode()[:40]}."
     try:
         parsed = tools[call.tool].parsed(arguments).under(agent.run.settings)
-        parsed.effects()  # A user's tool works them out with the user's own code.
+        effects = parsed.effects()  # A user's tool works them out with the user's own code.
+        for path in (*effects.reads, *effects.writes):
+            check_length(path)
         return parsed
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:10])

@@ -16,7 +16,7 @@ from nava.domain.memory import Recall
 from nava.domain.model_settings import ModelSettings
 from nava.domain.ports import Approver, Closable, KillSwitch, Model, Secret, Staff, Workspace
 from nava.domain.sandbox import CAN_SERVE, Command, Containers, Sandbox
-from nava.domain.secrets import Masker, mask_file
+from nava.domain.secrets import MAX_SECRET_FILE_BYTES, Masker, mask_file
 from nava.domain.tool import Service, Tool
 from nava.domain.web import Web
 from nava.gateway.budget import deadline_s
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from nava.domain.skills import Skills
+
+MAX_STAND_IN_BYTES = 16 * 1024 * 1024
+TOO_LARGE = b"[This file may hold secrets, and is too large to mask. Ask for it in `paths`.]\n"
 
 
 class Clock:
@@ -237,7 +240,8 @@ class Kernel:
                 )
             if entry and entry.kind == "file" and (path, entry.content) not in self._learned:
                 self._learned.add((path, entry.content))
-                mask_file(self.masker, self.journal.content.get(entry.content), path)
+                start = self.journal.content.get(entry.content)[:MAX_SECRET_FILE_BYTES]
+                mask_file(self.masker, start, path)
 
     def stand_in(self, path: str) -> bytes | None:
         """A masked copy of a secret file, if it holds secrets that the run did not write itself."""
@@ -247,7 +251,8 @@ class Kernel:
         if (path, entry.content) not in self._stand_ins:
             real = self.journal.content.get(entry.content)
             own = Change(path, None, entry) in spans(self.state.own_changes()).get(path, ())
-            masked = real if own else mask_file(self.masker, real, path)[0]
+            vast = len(real) > MAX_STAND_IN_BYTES
+            masked = real if own else TOO_LARGE if vast else mask_file(self.masker, real, path)[0]
             self._stand_ins[path, entry.content] = None if masked == real else masked
         return self._stand_ins[path, entry.content]
 

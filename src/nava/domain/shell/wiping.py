@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
+from nava.domain.files import MAX_PATH_CHARS
 from nava.domain.shell.options import flags_of, operands_of, sort
 from nava.domain.shell.words import CWD, HOME, UNKNOWN, Command, Scope, Word, program
 from nava.domain.shell.wrappers import FIND_ACTIONS
 
-MAX_PATH_CHARS = 4096
 _NOWHERE = f"/{UNKNOWN}"
 # With these alone, find still reaches every file.
 _NO_FILTER = set("-delete -depth -xdev -mindepth -maxdepth -print -print0 -type f d".split())
