@@ -12,7 +12,14 @@ from nava.app.attachments import Attachment, as_told, may_show
 from nava.app.starting import Starting
 from nava.app.wiring import StrPath
 from nava.domain import events as e
-from nava.domain.conversation import Reply, UserText, for_another_model, rebased
+from nava.domain.conversation import (
+    MAX_MESSAGE_CHARS,
+    TOO_LONG,
+    Reply,
+    UserText,
+    for_another_model,
+    rebased,
+)
 from nava.domain.errors import UsageError
 from nava.domain.files import portable
 from nava.domain.ports import Staff
@@ -225,3 +232,5 @@ class Running(Starting):
 def _require(objective: str | None) -> None:
     if objective is not None and not objective.strip():
         raise UsageError('Say what the agent should do, as in: nava run "fix the failing test"')
+    if len(objective or "") > MAX_MESSAGE_CHARS:
+        raise UsageError(TOO_LONG)

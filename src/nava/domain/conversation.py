@@ -7,6 +7,9 @@ from pydantic import Field
 
 from nava.domain.value import Value
 
+MAX_MESSAGE_CHARS = 1_000_000  # No compaction drops a user's words.
+TOO_LONG = f"A message can have {MAX_MESSAGE_CHARS:,} characters. Put this in a file, and name it."
+
 BOUND = "bound"
 """The key in a reply's `echo` for what its model takes back only behind the very same history."""
 

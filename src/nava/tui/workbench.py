@@ -14,6 +14,7 @@ from textual.app import App
 from textual.binding import Binding
 from textual.worker import WorkerFailed
 
+from nava.domain.conversation import MAX_MESSAGE_CHARS, TOO_LONG
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.events import ApprovalRequested
 from nava.domain.interrupt import Interrupted
@@ -187,6 +188,9 @@ class Workbench(App[None]):
     async def _send(self, words: str) -> None:
         """What cannot be sent goes back to the prompt."""
         session = self.session
+        if len(words) > MAX_MESSAGE_CHARS:
+            self.frame.prompt.give_back([words])
+            raise UsageError(TOO_LONG)
         if session.say(words):
             return
         if not (session.job or session.elsewhere) and (session.run or session.model):

@@ -8,9 +8,8 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from nava.app.attachments import Attachment
+from nava.domain.conversation import MAX_MESSAGE_CHARS
 from nava.domain.errors import UsageError
-
-MAX_CHARS = 1_000_000
 
 Block = (
     schema.TextContentBlock
@@ -39,8 +38,10 @@ def read(blocks: Sequence[Block], folder: Path) -> tuple[str, list[Attachment]]:
             case _:
                 raise UsageError(f"A prompt cannot hold {block.type}. Name a file that has it.")
         words += " " * bool(words[-1:].strip() and piece[:1].strip()) + piece
-    if (size := len(words) + sum(len(each.text) for each in attached)) > MAX_CHARS:
-        raise UsageError(f"The prompt has {size:,} characters, and the limit is {MAX_CHARS:,}.")
+    if (size := len(words) + sum(len(each.text) for each in attached)) > MAX_MESSAGE_CHARS:
+        raise UsageError(
+            f"The prompt has {size:,} characters, and the limit is {MAX_MESSAGE_CHARS:,}."
+        )
     return words, attached
 
 
