@@ -8,6 +8,8 @@ import pytest
 
 from nava.domain import events as e
 from nava.domain.errors import NavaError
+from tests.gateway.test_kill import kill, on_a_thread, stopped
+from tests.minds import delegate, script
 from tests.rig import (
     call,
     no,
@@ -268,3 +270,17 @@ def test_a_launcher_that_cannot_work_in_a_sandbox_is_explained(rig, plain):
     uvx.chmod(0o755)
     with pytest.raises(NavaError, match=f"{rig.user_home}/x\nuvx cannot download"):
         plain.approve(command=str(uvx), args=["~/x"])
+
+
+def test_a_childs_call_that_the_kill_switch_cut_is_undone_and_never_sent_again(rig, plain):
+    plain.approve()
+    child = [call("plain__count"), sh("echo 1 >> begun; sleep 60"), call("plain__count")]
+    with on_a_thread(rig, model=script(rig, main=[delegate("Go.")], general=child)):
+        wait_for(lambda: rig.exists("begun"), 60)
+        kill(rig)
+    assert not processes_with(plain.program) and stopped(rig).steps[2].outcome == "unknown"
+    rig.undo()
+    kill(rig, clear=True)
+    state = rig.resume()
+    assert state.status == "done" and rig.tree() == {} and clean(rig)
+    assert outputs(state)[3] == outputs(state)[1]  # A new server counts from the start.

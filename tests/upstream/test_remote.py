@@ -21,7 +21,8 @@ from mcp.shared.auth import OAuthToken
 
 from nava.domain.errors import NavaError
 from nava.domain.ports import Answer
-from tests.rig import call, no, outcomes, outputs, wait_for, yes
+from tests.gateway.test_kill import kill, on_a_thread, stopped
+from tests.rig import Between, call, no, outcomes, outputs, wait_for, yes
 
 KEY = "made-up-7Qx91LmZ4vTb83Rw"
 ALLOWED = {"policy": {"allow": [{"tool": "far__*"}]}}
@@ -148,6 +149,17 @@ def test_a_call_with_no_answer_is_cancelled_and_its_repeat_goes_to_a_person(rig,
     assert outcomes(state) == ["unknown", "done", "not_started"] and state.status == "waiting"
     assert "may have done this already" in state.steps[2].question.reason
     assert "far__wait: 1 of 2" in rig.notices and wait_for(lambda: far.heard)
+
+
+def test_the_kill_switch_cancels_a_call_and_its_repeat_goes_to_a_person(rig, far):
+    with_token(rig, far)
+    observer, script = Between({}), rig.script(call("far__wait"), call("far__wait"))
+    with on_a_thread(rig, model=script, config=rig.yaml(ALLOWED), observer=observer):
+        wait_for(lambda: "far__wait: 1 of 2" in observer.notices)
+        kill(rig)
+    assert outcomes(stopped(rig)) == ["unknown"] and wait_for(lambda: far.heard)
+    kill(rig, clear=True)
+    assert rig.resume().status == "waiting"
 
 
 def test_a_server_that_is_down_or_refuses_the_token_is_named(rig):
