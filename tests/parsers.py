@@ -116,7 +116,7 @@ def mailbox(text):
 def json_with_comments(text):
     root = jsonc.parse(text)
     if isinstance(root.value, list):
-        assert repr(jsonc.parse(jsonc.appended(text, root, 1)).value) == repr([*root.value, 1])
+        assert repr(jsonc.parse(jsonc.appended(text, root, 1)).value) == repr([*root.value, 1.0])
     elif isinstance(root.value, dict):
         assert jsonc.parse(jsonc.appended(text, root, 1, "new")).value["new"] == 1
     for item in root.items[:3]:

@@ -44,8 +44,8 @@ class Evaluating(Running):
 
         path = self._eval_path(name)
         try:
-            if path.stat().st_size > MAX_BYTES:
-                raise ValueError(f"it is over {MAX_BYTES:,} bytes")
+            if path.stat().st_size > MAX_BYTES or not path.is_file():
+                raise ValueError(f"it is no regular file, or is over {MAX_BYTES:,} bytes")
             records = evals.load(path.read_text("utf-8-sig"))
         except FileNotFoundError:
             raise UsageError(f"There is no {path}. Make it: nava eval save RUN {name}") from None

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
+MAX_CHARS = 1000
 MAX_ALTERNATIVES = 256
 FEW_STARS = 3
 
@@ -66,6 +67,8 @@ def _anchored(pattern: str) -> str:
 
 
 def _expanded(pattern: str) -> list[str]:
+    if len(pattern) > MAX_CHARS:
+        raise ValueError(f"the pattern has over {MAX_CHARS:,} characters")
     patterns = [_composed(pattern)]
     while braces := re.search(r"{([^{},]*,[^{}]*)}", patterns[0]):
         before, after = patterns[0][: braces.start()], patterns.pop(0)[braces.end() :]

@@ -14,6 +14,6 @@ def _not_yes_or_no(value: object) -> object:
     return value
 
 
-Count = Annotated[int, Field(gt=0), BeforeValidator(_not_yes_or_no)]
+Count = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_not_yes_or_no)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_yes_or_no)]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_yes_or_no)]

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -137,7 +137,7 @@ def _glob(pattern: str) -> Callable[[str], bool]:
     try:
         return matcher(*(["*", pattern] if pattern.startswith("!") else [pattern]))
     except ValueError as error:
-        raise ToolError(f"{pattern!r} is not a valid glob.") from error
+        raise ToolError(f"{pattern[:200]!r} is not a valid glob: {error}.") from error
 
 
 def _matches(
@@ -167,13 +167,19 @@ def _matches(
 
 
 def _search(
-    pattern: "Pattern[str]", context: ToolContext, deadline: float, text: str, *part: int
+    pattern: "Pattern[str]",
+    context: ToolContext,
+    deadline: float,
+    text: str,
+    start: int = 0,
+    end: int | None = None,
 ) -> tuple[int, ...]:
     """Where the first match starts and ends, if there is one."""
-    if (span := _span(pattern, text, part, UNCUT_S)) is None:
+    find = partial(_span, pattern, text, start, end)
+    if (span := find(UNCUT_S)) is None:
         from nava.tools.heavy import apart
 
-        span = apart(context, _span, pattern, text, part, max(deadline - time.monotonic(), 1e-6))
+        span = apart(context, find, max(deadline - time.monotonic(), 1e-6))
     if span is None or time.monotonic() > deadline:
         raise TimeoutError
     if span and context.time_left_s() <= 0:
@@ -182,10 +188,10 @@ def _search(
 
 
 def _span(
-    pattern: "Pattern[str]", text: str, part: tuple[Any, ...], most_s: float
+    pattern: "Pattern[str]", text: str, start: int, end: int | None, most_s: float
 ) -> tuple[int, ...] | None:
     """None if the time ran out."""
     try:
-        return found.span() if (found := pattern.search(text, *part, timeout=most_s)) else ()
+        return found.span() if (found := pattern.search(text, start, end, timeout=most_s)) else ()
     except TimeoutError:
         return None

@@ -11,7 +11,7 @@ from typing import Any
 
 from nava.domain.errors import ToolError
 from nava.domain.files import ROOT, ancestors, join
-from nava.domain.globs import tame
+from nava.domain.globs import MAX_CHARS, tame
 from nava.domain.interrupt import POLL_S
 from nava.domain.tool import ToolContext
 
@@ -91,7 +91,7 @@ def _with_own(ignores: Ignores, root: Path, folder: str) -> Ignores:
     patterns: list[Any] = []
     for line in file.read_text("utf-8-sig", errors="surrogateescape").splitlines():
         with suppress(ValueError, re.error):  # Git also passes over a line that it cannot use.
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
+            patterns += GitIgnoreSpec.from_lines([line] * (len(line) <= MAX_CHARS)).patterns
     tame(patterns)
     spec = GitIgnoreSpec(patterns)
     start = 0 if folder == ROOT else len(folder) + 1

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from nava.adapters.workspace.zones import git_text
 from nava.domain.files import within
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/snap")
@@ -137,8 +138,8 @@ def _base_python(folder: Path) -> Iterator[Path]:
 def main_repository(root: Path) -> Iterator[Path]:
     """If the workspace is a git worktree, the repository that says so too."""
     with suppress(OSError, ValueError):
-        own = root / (root / ".git").read_text().removeprefix("gitdir:").strip()
-        if (own / (own / "gitdir").read_text().strip()).resolve() == root / ".git":
+        own = root / git_text(root / ".git").removeprefix("gitdir:").strip()
+        if (own / git_text(own / "gitdir").strip()).resolve() == root / ".git":
             yield own.resolve().parent.parent
 
 

@@ -48,13 +48,20 @@ def protected_paths(home: Path) -> list[str]:
     return list(map(_real, paths))
 
 
+def git_text(path: Path) -> str:
+    """Raises OSError for a pipe or a device, which a command may have left in the file's place."""
+    if not path.is_file():
+        raise FileNotFoundError(path)
+    return os.fsdecode(path.read_bytes()).replace("\r\n", "\n")
+
+
 def obeyed_paths(root: Path, config: Path | None) -> list[str]:
     """Each by its own name, and by that of its target if it is a link."""
     paths = [root / name for name in _OBEYED_IN_PROJECT]
     if within(home := _real(Path.home()), _real(root)):
         paths += [Path(home, name) for name in _OBEYED_IN_HOME]
     with suppress(OSError, ValueError):
-        paths += [root / path for path in _HOOKS_PATH.findall((root / ".git/config").read_text())]
+        paths += [root / path for path in _HOOKS_PATH.findall(git_text(root / ".git/config"))]
     paths += [config.absolute()] if config else []
     return [name for path in paths for name in (portable(os.path.normpath(path)), _real(path))]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from nava.domain import hosts, shell
 from nava.domain.effects import Effects
 from nava.domain.errors import UsageError
-from nava.domain.files import within
+from nava.domain.files import check_length, within
 from nava.domain.secrets import is_secret_file
 from nava.domain.shell.words import CWD
 from nava.serve.hook.install import user_folder
@@ -29,7 +29,6 @@ _PATH_KEYS = ("file_path", "notebook_path", "dir_path", "path")
 _PATCHED = re.compile(r"(?m)^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$")
 _URL = re.compile(r"(?i)https?://[^\s<>\"']+")
 _OWN_NOTES = ("plans", "projects", "tmp")  # In an agent's folder: its plans and its memory.
-MAX_NAMED_PATHS = 64
 
 
 class Action(NamedTuple):
@@ -59,7 +58,11 @@ def action_of(agent: Agent, event: Event, root: Path) -> Action:
         return found
 
     def whole(path: str) -> str:
-        return os.path.join(event.cwd, os.path.expanduser(path))
+        try:
+            check_length(path := os.path.join(event.cwd, os.path.expanduser(path)))
+        except ValueError as error:
+            raise UsageError(f"The call cannot be judged: {error}.") from error
+        return path
 
     place = whole(text(*_PATH_KEYS)) if tool and any(map(given.get, _PATH_KEYS)) else event.cwd
     subject: dict[str, Any] = {}
@@ -120,4 +123,4 @@ def _named_in(command: str, cwd: str, root: Path) -> tuple[str, ...]:
     words = (word for each in shell.parse(command).commands for word in each.args if word.known)
     paths = dict.fromkeys(os.path.join(cwd, word.text.replace(CWD, cwd)) for word in words)
     found = (p for p in paths if os.path.exists(p) and within(os.path.realpath(p), str(root)))
-    return tuple(found)[:MAX_NAMED_PATHS]
+    return tuple(found)
