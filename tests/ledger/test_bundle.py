@@ -197,6 +197,17 @@ def test_nothing_can_be_slipped_in_around_what_is_signed(rig, exported):
     assert subprocess.run([sys.executable, EXAMPLE, rig.base / "stray.zip", key]).returncode == 1
 
 
+def test_a_checkpoint_with_other_line_ends_fails_it(rig):
+    with rig.nava(model=rig.script()) as nava:
+        nava.export(nava.run("Hi.").run_id, path := rig.base / "run.zip")
+        files = members(path)
+        note = files["checkpoint"]
+        for name in "checkpoint", "seal.tlog-proof":
+            files[name] = files[name].replace(note, note.replace(b"\n", b"\r", 2))
+        (fault,) = nava.verify_bundle(packed(path, files)).verification.faults
+    assert "not written as it was signed" in fault.reason
+
+
 def test_a_run_whose_files_were_freed_says_so(rig):
     rig.run(write("a", "1"))
     rig.cli("gc", "--keep-mb", 0)

@@ -129,6 +129,8 @@ def open_bundle(path: Path, pinned: Verifier | None) -> Opened:
 
 def _is_canonical(note: bytes, key: Verifier, checkpoint: Checkpoint) -> bool:
     """`Verifier.open` is lenient, since people paste checkpoints. Cosignatures may follow."""
+    if not note.startswith(key.text(checkpoint) + f"\n— {key.name} ".encode()):
+        return False
     signature = b64decode(note.split(b"\n")[4].split()[-1])[len(key.key_id) :]
     own = re.escape(key.note(checkpoint, signature))
     return bool(re.fullmatch(own + "(— [^\\s+]+ [A-Za-z0-9+/]{6,}={0,2}\n)*".encode(), note))
