@@ -7,7 +7,7 @@ import json
 import re
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,10 +31,14 @@ from nava.ledger import cosignature, proof
 from nava.ledger.note import Checkpoint, Signer, Verifier
 from nava.replay import lines
 from nava.serve.hook import actions, jsonc, protocol
+from nava.serve.mcp import streams
+from nava.tools.data import DataQuery
+from nava.tools.data.reading import Hints, Source
 from nava.tools.documents import blocks
 from nava.tools.review import claims
 from nava.tools.review import passages as quotes
 from nava.tools.text import Text
+from nava.tui.markdown import markdown
 from nava.wording.text import safe
 
 
@@ -310,3 +314,29 @@ def dotenv(text):
 )
 def server_list(text):
     in_a_file(".mcp.json", text, lambda path: foreign.read(path, path.parent))
+
+
+@parser('{"jsonrpc": "2.0", "id": "a\\n", "method": "tools/call", "params": {"b": 1}, "id": -1}')
+def mcp_message(text):
+    try:
+        streams._parsed(text.encode())
+    except streams._Refused as refused:
+        assert "error" in json.loads(refused.reply())
+
+
+@parser(MARKDOWN)
+def drawn_markdown(text):
+    assert all(strip.cell_length <= 40 for strip in markdown(text, 40))
+
+
+@parser(
+    'Sales\n\nday;"a ""b""";amount;n\n;;EUR;\n15.01.2024;01234;1.234,50 \u20ac;(12)\n'
+    "Jan 3, 2024;N/A;-87,25 \u20ac;5%\n2024-01-15T10:00+01;x;1e3;1\nTotal;;1.147,25;\n* Note\n",
+    ToolError,
+)
+def table(text):
+    def ask(path):
+        with chdir(path.parent):
+            DataQuery(path="a.csv", sql="FROM data").work([Source("data", "a.csv", path, Hints())])
+
+    in_a_file("a.csv", text, ask)

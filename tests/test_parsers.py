@@ -30,7 +30,7 @@ def varied(parser, count):
 def test_a_sample_is_read_and_its_variations_are_read_or_refused(name, count):
     parser = PARSERS[name]
     parser.parse(parser.sample)
-    for text in varied(parser, count):
+    for text in varied(parser, count // 5 if name == "table" else count):  # Each starts DuckDB.
         with suppress(*parser.refusal):
             parser.parse(text)
 

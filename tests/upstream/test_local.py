@@ -241,6 +241,14 @@ def test_a_schema_that_we_cannot_read_is_left_to_the_server(rig, plain):
     assert outcomes(state) == ["done"] * 3
 
 
+def test_a_pattern_is_checked_unless_it_would_take_for_ever(rig, plain):
+    plain.tools[0]["inputSchema"]["properties"] = {"a": {"pattern": "^(a|aa)+$"}}
+    plain.save()
+    plain.approve()
+    state = rig.run(*(call("plain__echo", a=text) for text in ("aa", "b", "a" * 100 + "b")))
+    assert outcomes(state) == ["done", "denied", "done"]
+
+
 def test_a_module_in_the_workspace_cannot_stand_in_for_a_server_with_a_secret(rig, plain):
     with rig.nava() as nava:
         nava.set_secret("KEY", KEY)

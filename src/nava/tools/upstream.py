@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 MAX_NAME_CHARS = 64  # OpenAI's limit.
 MAX_IMAGES = 8
+PATTERN_S = 1
 
 
 class ServerCall(Tool):
@@ -106,12 +107,23 @@ def _fault(tool: type[ToolCall], arguments: Json) -> str:
 
 @cache
 def _validator(tool: type[ToolCall]) -> "Validator":
-    from jsonschema.validators import Draft202012Validator, validator_for
+    from jsonschema.validators import Draft202012Validator, extend, validator_for
     from referencing import Registry
 
     schema = tool.definition["inputSchema"]
     # With the usual registry, a reference in the schema would be fetched from the web.
-    return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    kind = extend(validator_for(schema, Draft202012Validator), {"pattern": _pattern})  # type: ignore[no-untyped-call]
+    validator: Validator = kind(schema, registry=Registry())
+    return validator
+
+
+def _pattern(_: object, pattern: str, text: object, __: object) -> Iterator[Exception]:
+    """With a time limit, since `re` can take years, and nothing could stop it."""
+    import regex
+    from jsonschema import ValidationError
+
+    if isinstance(text, str) and not regex.search(pattern, text, timeout=PATTERN_S):
+        yield ValidationError(f"{text!r} does not match {pattern!r}")
 
 
 class Resources(ServerCall):
