@@ -69,6 +69,7 @@ SOURCES = {
     "A secret file's masked copy": "gateway.kernel MAX_STAND_IN_BYTES",
     "Snapshots, by default": "domain.settings Snapshots.max_file_mb Snapshots.max_store_mb",
     "A file that undo merges": "replay.lines MAX_TEXT_BYTES",
+    "Its lines, times those that changed": "replay.lines MAX_WORK",
     "A file that undo removes": "adapters.workspace.local MAX_KEPT_MB",
     "A source file to parse": "tools.code.files MAX_SOURCE_BYTES",
     "A replacement across files": "tools.code.replace MAX_FILES MAX_HELD_BYTES",
@@ -114,6 +115,7 @@ SOURCES = {
         "adapters.mcp.connection START_S MAX_MESSAGE_BYTES; adapters.mcp.session MAX_TOOLS "
         "MAX_OFFER_BYTES"
     ),
+    "A pattern in its schema": "tools.upstream PATTERN_S",
     "`nava serve`": (
         "serve.mcp.server MAX_MESSAGE_BYTES; serve.mcp.attending MAX_REQUESTS; serve.mcp.clients "
         "MAX_CLIENTS; serve.mcp.network MAX_CONNECTIONS"

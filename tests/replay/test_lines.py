@@ -126,3 +126,11 @@ def test_a_long_file_with_every_other_line_changed(apply_patch):
 
     assert lines.merge(text(), text(0), text(2)) == text(0, 2)
     assert apply_patch("a", (0o100644, text()), (0o100644, text(0, 2)))["a"][1] == text(0, 2)
+
+
+def test_a_file_that_is_too_jumbled_to_align_is_one_hunk(monkeypatch):
+    monkeypatch.setattr(lines, "MAX_WORK", 1_000_000)
+    old = [b"%d\n" % n for n in range(30_000)]
+    middle = old[10:-10][::-1]
+    assert lines.hunks(old, old[:10] + middle + old[-10:]) == [(10, 29_990, middle)]
+    assert len(lines.hunks(old, [b"a\n", *old[1:-1], b"z\n"])) == 2

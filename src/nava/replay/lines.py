@@ -8,6 +8,7 @@ from nava.domain.ports import ContentStore
 
 MAX_TEXT_BYTES = 4 * 1024 * 1024
 MAX_TABLE_BITS = 400_000_000
+MAX_WORK = 20_000_000_000  # Lines times changed lines. Past it, all that differs is one hunk.
 
 
 class Hunk(NamedTuple):
@@ -38,14 +39,22 @@ def split(data: bytes) -> list[bytes]:
 
 
 def hunks(old: list[bytes], new: list[bytes]) -> list[Hunk]:
-    from rapidfuzz.distance import Indel, Levenshtein
+    from rapidfuzz.distance import Indel, Levenshtein, Postfix, Prefix
 
     numbers: dict[bytes, int] = {}
     a, b = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
-    # The first keeps more lines in place, but its memory grows with the product of the lengths.
-    align = Indel.opcodes if len(a) * len(b) <= MAX_TABLE_BITS else Levenshtein.opcodes
+    # It keeps the most lines in place, but its memory grows with the product of the lengths.
+    if len(a) * len(b) <= MAX_TABLE_BITS:
+        aligned = Indel.opcodes(a, b)
+    else:
+        most = MAX_WORK // max(len(a), len(b))
+        if (edits := Levenshtein.distance(a, b, score_cutoff=most, score_hint=1)) > most:
+            start = Prefix.similarity(a, b)
+            same = Postfix.similarity(a[start:], b[start:])
+            return [Hunk(start, len(a) - same, new[start : len(b) - same])]
+        aligned = Levenshtein.opcodes(a, b, score_hint=edits)
     found: list[Hunk] = []
-    for op in align(a, b):
+    for op in aligned:
         if op.tag == "equal":
             continue
         if not found or found[-1].end != op.src_start:

@@ -126,5 +126,7 @@ class PostgresRecorder(Recorder):
     def scrub(self) -> None:
         """The server's write-ahead log and its backups keep what they have."""
         names = sorted(self.tables() - {"claims", "stored_events"})
-        statement = sql.SQL("VACUUM (FULL, ANALYZE) {}").format(sql.SQL(",").join(map(sql.Identifier, names)))
+        statement = sql.SQL("VACUUM (FULL, ANALYZE) {}").format(
+            sql.SQL(",").join(map(sql.Identifier, names))
+        )
         self._writer.run(lambda connection: connection.execute(statement))
