@@ -9,6 +9,8 @@ import pytest
 
 from nava.domain.errors import UsageError
 from nava.gateway import kernel
+from nava.serve.hook.actions import action_of
+from nava.serve.hook.protocol import CLAUDE, Event
 from tests.rig import call, outcomes, outputs, read, sandboxed, shell, write
 
 PAGE = Path(__file__).parents[1] / "docs/limits.md"
@@ -123,6 +125,8 @@ SOURCES = {
     "A token": "domain.tokens MAX_CHARS; cli.tokens LONGEST_DAYS",
     "A hook's event": "serve.hook.client MAX_EVENT_MB DEADLINE_S",
     "A bundle": "ledger.bundle MAX_MEMBERS MAX_BYTES",
+    "An outage of a shared ledger's server": "ledger.postgres.line MAX_WAIT_S",
+    "A schedule": "app.queue_desk MAX_CRON_CHARS",
     "Witnesses": "domain.settings MAX_WITNESSES; adapters.witness TIMEOUT_S MAX_REPLY_BYTES",
 }
 
@@ -167,6 +171,17 @@ def test_a_vast_path_or_pattern_is_refused(rig):
     said = outputs(rig.run(list(calls)))
     assert all("4,096 characters or 256 levels" in each for each in said[:2]) and rig.tree() == {}
     assert "over 1,000 characters" in said[2]
+
+
+def test_a_hook_judges_every_file_that_a_command_names_and_no_vast_path(rig):
+    def action(tool, **given):
+        fields = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(rig.workspace)}
+        return action_of(CLAUDE, Event(tool_name=tool, tool_input=given, **fields), rig.workspace)
+
+    rig.put(files := {f"f{number}": "" for number in range(100)})
+    assert len(action("Bash", command=f"cat {' '.join(files)}").effects.reads) == 100
+    with pytest.raises(UsageError, match="256 levels"):
+        action("Read", file_path="a/" * 300)
 
 
 def test_a_vast_message_or_setting_starts_no_run(rig):

@@ -93,6 +93,13 @@ async def test_a_message_that_cannot_start_a_run_goes_back_to_the_prompt(rig):
         assert "Not sent: A long task" in bench.app.parting()[0].text
 
 
+async def test_a_message_past_the_limit_goes_back_to_the_prompt(rig, monkeypatch):
+    monkeypatch.setattr("nava.tui.workbench.MAX_MESSAGE_CHARS", 5)
+    async with opened(rig, "Hello.") as bench:
+        await bench.send("A long task", "A message can have")
+        await bench.until(lambda: bench.typed == "A long task")
+
+
 async def test_approvals_give_the_reason_and_take_yes_no_and_always(rig):
     replies = [write("asked", "1\n"), write("asked-2", "2"), *(write("asked", n) for n in "34")]
     async with opened(rig, *replies, settings=ASK) as bench:
