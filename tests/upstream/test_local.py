@@ -241,6 +241,7 @@ def test_a_schema_that_we_cannot_read_is_left_to_the_server(rig, plain):
     assert outcomes(state) == ["done"] * 3
 
 
+@pytest.mark.long
 def test_a_pattern_is_checked_unless_it_would_take_for_ever(rig, plain):
     plain.tools[0]["inputSchema"]["properties"] = {"a": {"pattern": "^(a|aa)+$"}}
     plain.save()
@@ -280,6 +281,7 @@ def test_a_launcher_that_cannot_work_in_a_sandbox_is_explained(rig, plain):
         plain.approve(command=str(uvx), args=["~/x"])
 
 
+@pytest.mark.long
 def test_a_childs_call_that_the_kill_switch_cut_is_undone_and_never_sent_again(rig, plain):
     plain.approve()
     child = [call("plain__count"), sh("echo 1 >> begun; sleep 60"), call("plain__count")]

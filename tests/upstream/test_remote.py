@@ -151,6 +151,7 @@ def test_a_call_with_no_answer_is_cancelled_and_its_repeat_goes_to_a_person(rig,
     assert "far__wait: 1 of 2" in rig.notices and wait_for(lambda: far.heard)
 
 
+@pytest.mark.long
 def test_the_kill_switch_cancels_a_call_and_its_repeat_goes_to_a_person(rig, far):
     with_token(rig, far)
     observer, script = Between({}), rig.script(call("far__wait"), call("far__wait"))
