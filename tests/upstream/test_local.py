@@ -8,6 +8,8 @@ import pytest
 
 from nava.domain import events as e
 from nava.domain.errors import NavaError
+from tests.gateway.test_kill import kill, on_a_thread, stopped
+from tests.minds import delegate, script
 from tests.rig import (
     call,
     no,
@@ -239,6 +241,15 @@ def test_a_schema_that_we_cannot_read_is_left_to_the_server(rig, plain):
     assert outcomes(state) == ["done"] * 3
 
 
+@pytest.mark.long
+def test_a_pattern_is_checked_unless_it_would_take_for_ever(rig, plain):
+    plain.tools[0]["inputSchema"]["properties"] = {"a": {"pattern": "^(a|aa)+$"}}
+    plain.save()
+    plain.approve()
+    state = rig.run(*(call("plain__echo", a=text) for text in ("aa", "b", "a" * 100 + "b")))
+    assert outcomes(state) == ["done", "denied", "done"]
+
+
 def test_a_module_in_the_workspace_cannot_stand_in_for_a_server_with_a_secret(rig, plain):
     with rig.nava() as nava:
         nava.set_secret("KEY", KEY)
@@ -268,3 +279,18 @@ def test_a_launcher_that_cannot_work_in_a_sandbox_is_explained(rig, plain):
     uvx.chmod(0o755)
     with pytest.raises(NavaError, match=f"{rig.user_home}/x\nuvx cannot download"):
         plain.approve(command=str(uvx), args=["~/x"])
+
+
+@pytest.mark.long
+def test_a_childs_call_that_the_kill_switch_cut_is_undone_and_never_sent_again(rig, plain):
+    plain.approve()
+    child = [call("plain__count"), sh("echo 1 >> begun; sleep 60"), call("plain__count")]
+    with on_a_thread(rig, model=script(rig, main=[delegate("Go.")], general=child)):
+        wait_for(lambda: rig.exists("begun"), 60)
+        kill(rig)
+    assert not processes_with(plain.program) and stopped(rig).steps[2].outcome == "unknown"
+    rig.undo()
+    kill(rig, clear=True)
+    state = rig.resume()
+    assert state.status == "done" and rig.tree() == {} and clean(rig)
+    assert outputs(state)[3] == outputs(state)[1]  # A new server counts from the start.

@@ -5,11 +5,13 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from nava.domain.errors import ToolError
 from nava.domain.files import ROOT, ancestors, join
+from nava.domain.globs import MAX_CHARS, tame
 from nava.domain.interrupt import POLL_S
 from nava.domain.tool import ToolContext
 
@@ -61,7 +63,7 @@ def files_at(context: ToolContext, declared: str) -> Iterator[str]:
     return walk(context.root, context.may_read, path) if top.is_dir() else iter([path])
 
 
-def in_time(context: ToolContext, paths: Iterable[str], most_s: float) -> Iterator[str]:
+def in_time(context: ToolContext, paths: Iterable[str], most_s: float = inf) -> Iterator[str]:
     """Raises once the time is up. To ask for every path would cost as much as to read it."""
     ask_at = time.monotonic()
     deadline = ask_at + most_s
@@ -89,7 +91,8 @@ def _with_own(ignores: Ignores, root: Path, folder: str) -> Ignores:
     patterns: list[Any] = []
     for line in file.read_text("utf-8-sig", errors="surrogateescape").splitlines():
         with suppress(ValueError, re.error):  # Git also passes over a line that it cannot use.
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
+            patterns += GitIgnoreSpec.from_lines([line] * (len(line) <= MAX_CHARS)).patterns
+    tame(patterns)
     spec = GitIgnoreSpec(patterns)
     start = 0 if folder == ROOT else len(folder) + 1
     return ((start, lambda path: spec.check_file(path).include), *ignores)
