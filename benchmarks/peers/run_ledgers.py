@@ -15,7 +15,7 @@ def output(number: int) -> str:
 
 
 def nava(action: str, folder: Path, events: int, batch: int) -> float:
-    from nava.app.wiring import KERNEL_TABLES
+    from nava.app.opening import KERNEL_TABLES
     from nava.domain.events import CallFinished
     from nava.ledger.ledger import Ledger
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Self
 
 from nava.app.attachments import Attachment
 from nava.app.embedding import Embedding
+from nava.app.opening import new_run_id
 from nava.app.reading import Reading
-from nava.app.wiring import new_run_id
 from nava.domain.files import Change, is_a
 from nava.domain.reports import Summary
 from nava.replay.diff import masked_reader

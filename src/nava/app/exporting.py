@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from nava.app.auditing import Auditing
+from nava.app.opening import PERSON
 from nava.app.travelling import adjuster
-from nava.app.wiring import PERSON, StrPath
+from nava.app.wiring import StrPath
 from nava.domain import git
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.events import Record, SnapshotsFreed

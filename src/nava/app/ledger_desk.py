@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from nava.adapters.settings_files import DROP_INS, home_settings
-from nava.app.wiring import KERNEL_TABLES
+from nava.app.opening import KERNEL_TABLES
 from nava.domain.errors import UsageError
 from nava.domain.events import WriterRevoked
 from nava.domain.reports import Verification, WriterSummary

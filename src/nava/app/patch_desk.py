@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, get_args
 from nava.adapters.settings_files import Choices
 from nava.app import patch_checks, rewordings
 from nava.app.listeners import Listeners
+from nava.app.opening import new_run_id
 from nava.app.own_calls import OwnRun
-from nava.app.wiring import new_run_id
 from nava.domain import events as e
 from nava.domain.errors import Erased, NavaError, UsageError
 from nava.domain.files import EVALS, Entry, listed, native, portable

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nava.app.wiring import PERSON, new_run_id
+from nava.app.opening import PERSON, new_run_id
 from nava.domain import events as e
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.extras import lacking

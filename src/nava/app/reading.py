@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from nava.app.opening import PERSON
 from nava.app.recalling import FOLDER
 from nava.app.tidying import Tidying
-from nava.app.wiring import PERSON
 from nava.domain.errors import UsageError
 from nava.domain.events import Record, RunQueued
 from nava.domain.files import Change, portable

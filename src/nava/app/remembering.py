@@ -7,7 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from nava.adapters.embeddings import LocalEmbedder
 from nava.app.auditing import Auditing
-from nava.app.wiring import PERSON, StrPath
+from nava.app.opening import PERSON
+from nava.app.wiring import StrPath
 from nava.domain import events as e
 from nava.domain import memory as m
 from nava.domain.errors import NavaError, UsageError

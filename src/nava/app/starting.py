@@ -17,9 +17,9 @@ from nava.agents import prompt
 from nava.agents.briefing import briefing
 from nava.agents.decider import DECIDER_VERSION
 from nava.app.listeners import Listeners
+from nava.app.opening import PERSON
 from nava.app.staffing import Staffing
 from nava.app.tidying import Tidying
-from nava.app.wiring import PERSON
 from nava.domain import events as e
 from nava.domain.built_in_roles import role_named, role_names
 from nava.domain.errors import UsageError

@@ -1,45 +1,36 @@
-"""Opening NAVA's parts: the ledger, the settings, memory and the workspace."""
+"""Wiring in the parts that a workspace has: its settings, tools, memory and files."""
 
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from nava.adapters.home import FileKillSwitch, nava_home
-from nava.adapters.presence import Attendance
-from nava.adapters.settings_files import Choices, chosen_layers, home_settings, standing_layers
+from nava.adapters.home import nava_home
+from nava.adapters.settings_files import Choices, chosen_layers, standing_layers
 from nava.adapters.vault import Vault, VaultEntry
 from nava.adapters.workspace import zones
 from nava.adapters.workspace.local import LocalWorkspace
 from nava.app import toolbox
 from nava.app.listeners import Listeners, PersonsApprover
+from nava.app.opening import Opening
 from nava.app.recalling import ProjectMemory, project_of
-from nava.domain.errors import InUse, UsageError
-from nava.domain.events import Briefed, Event, RunStarted
+from nava.domain.errors import UsageError
+from nava.domain.events import Briefed
 from nava.domain.files import SKILL_FOLDERS, native, portable, within
-from nava.domain.interrupt import Interrupt
 from nava.domain.layers import Layer, merged, tightening
 from nava.domain.mcp import Link
 from nava.domain.ports import Observer
 from nava.domain.roles import DEFAULT_ROLE
 from nava.domain.settings import Settings
 from nava.domain.tool import RESULT_TOOL
-from nava.gateway.journal import PROCESS_DIED, Journal
 from nava.ledger.keys import local_key
-from nava.ledger.ledger import Ledger
-from nava.ledger.recorder import FILE_NAME
-from nava.projections.agent import MAIN
-from nava.projections.approvals import ApprovalTable
-from nava.projections.latest import latest_run
-from nava.projections.locks import LockTable
-from nava.projections.memories import Memories, MemoryTable
-from nava.projections.pins import PatchTable, PinTable, approved_link, trusted_digest
-from nava.projections.run import RunState, fold
-from nava.projections.undos import UnfinishedUndos
+from nava.projections.memories import Memories
+from nava.projections.pins import approved_link, trusted_digest
+from nava.projections.run import RunState
 from nava.tools import BUILT_IN
 
 if TYPE_CHECKING:
@@ -47,26 +38,11 @@ if TYPE_CHECKING:
 
     from nava.adapters.mcp.remote import Logins
     from nava.app.skill_set import SkillSet
-    from nava.ledger.postgres.leases import Leases
-
-PERSON = ""  # Events that no agent caused.
-KERNEL_TABLES = (
-    LockTable(),
-    UnfinishedUndos(),
-    ApprovalTable(),
-    PinTable(),
-    MemoryTable(),
-    PatchTable(),
-)
 
 StrPath = str | os.PathLike[str]
 
 
-def new_run_id() -> str:
-    return os.urandom(6).hex()
-
-
-class Wiring:
+class Wiring(Opening):
     def __init__(
         self,
         workspace: StrPath = ".",
@@ -83,14 +59,12 @@ class Wiring:
         approver: PersonsApprover = lambda _: None,
         observer: Observer | None = None,
     ) -> None:
-        self.home = Path(home).resolve() if home else nava_home()
+        super().__init__(Path(home).resolve() if home else nava_home(), observer)
         self.workspace = Path(workspace).resolve()
-        self.interrupt = Interrupt()
         flags = {"name": model, "base_url": base_url, "api_key_env": api_key_env}
         self._choices = Choices(Path(config) if config else None, profile, flags, budget or {})
         self._role = role or DEFAULT_ROLE
         self._approver = approver
-        self._observer = Listeners(observer)
         self._vault = Vault(self.home / "keys")
         self._tools = {tool.name: tool for tool in BUILT_IN}
         toolbox.add(self._tools, tools)
@@ -99,8 +73,6 @@ class Wiring:
         self._skill_sets: dict[Path, SkillSet | None] = {}
         self._copies: dict[Path, Path] = {}  # A worker's: each workspace, with its copy here.
         self._loop: AbstractEventLoop | None = None
-        self._open = ExitStack()
-        self._writers = 0
         self._driving = threading.Lock()
         self._inbox: deque[str] = deque()
         self._too_late: list[str] | None = None  # For earlier runs. None until one has begun.
@@ -116,120 +88,8 @@ class Wiring:
         return twin
 
     def close(self) -> None:
-        self._open.close()
-        for part in ("_where", "_connected", "_presence", "_kill_switch", "_listings"):
-            self.__dict__.pop(part, None)
+        super().close()
         self._opened.clear()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    # The ledger
-
-    @cached_property
-    def _where(self) -> Settings:
-        return home_settings(self.home)
-
-    @property
-    def _url(self) -> str:
-        """Of the ledger, if it is shared."""
-        return self._where.ledger.url
-
-    @property
-    def _has_ledger(self) -> bool:
-        return bool(self._url) or (self.home / FILE_NAME).exists()
-
-    @cached_property
-    def _connected(self) -> "tuple[Ledger, Leases | None]":
-        where = self._where.ledger
-        ledger = self._open.enter_context(closing(Ledger(self.home, KERNEL_TABLES, where.url)))
-        if not where.url:
-            return ledger, None
-        from nava.app.sharing import leases_on
-
-        return ledger, leases_on(ledger, where.lease_s, self.interrupt, self._observer, self._open)
-
-    @property
-    def _ledger(self) -> Ledger:
-        return self._connected[0]
-
-    @cached_property
-    def _presence(self) -> Attendance:
-        return Attendance(self.home / "live", self._connected[1] if self._url else None)
-
-    @cached_property
-    def _kill_switch(self) -> FileKillSwitch:
-        if self._url and (leases := self._connected[1]):
-            from nava.app.sharing import SharedKillSwitch
-
-            return SharedKillSwitch(self.home, self._ledger, leases)
-        return FileKillSwitch(self.home)
-
-    def _record(self, event: Event, run: str = "") -> None:
-        """What a person did."""
-        self._ledger.append(run, PERSON, [event], settle=True)
-
-    def resolve(self, run: str) -> str:
-        """The id of a run, given that, a unique prefix of it, or `latest`."""
-        if run == "latest":
-            return latest_run(self._ledger)
-        found = self._ledger.runs(run.lower(), limit=5) if run.isalnum() else []
-        if not found:
-            raise UsageError(f"There is no run {run!r}. `nava runs` lists them.")
-        if len(found) > 1:
-            raise UsageError(f"{run!r} could be {' or '.join(found)}. Give more of the id.")
-        return found[0]
-
-    def _journal(self, state: RunState, agent: str) -> Journal:
-        return Journal(self._ledger, state, agent, self._presence, self._observer)
-
-    @contextmanager
-    def _begun(self, started: RunStarted, run: str | None = None) -> Iterator[Journal]:
-        run, ledger = run or new_run_id(), self._ledger
-        with self._presence.claim(run), self._writing_content():
-            [first] = ledger.append(run, MAIN, [started])
-            self._observer.recorded(first)
-            yield self._journal(RunState(first), MAIN)
-
-    @contextmanager
-    def _taken_over(
-        self, run: str, agent: str = PERSON, *, insist: bool = False
-    ) -> Iterator[Journal]:
-        """The death of the run's last process is staged, for the first commit to record.
-
-        With `insist`, a guest lets go even if that ends its jobs, or closes a call unreported.
-        """
-        run = self.resolve(run)
-        if not insist:
-            self._presence.ask_idle(run)
-        with self._presence.claim(run, ask=insist) as free:
-            if not free:
-                raise InUse(f"Run {run} is in use by a live process. Wait for it, or stop it.")
-            journal = self._journal(fold(self._ledger.records(run)), agent)
-            if journal.state.status == "running" or journal.state.undoing:
-                journal.stage(PROCESS_DIED)
-            with self._writing_content():
-                yield journal
-
-    @contextmanager
-    def _writing_content(self) -> Iterator[None]:
-        """Once the last claim is gone, `nava gc` may rewrite any pack, so none stays open."""
-        self._writers += 1
-        try:
-            yield
-        finally:
-            self._writers -= 1
-            if not self._writers:
-                self._ledger.content.close()
-
-    @contextmanager
-    def _reading_content(self) -> Iterator[None]:
-        """`nava gc` does not start while any claim is held."""
-        with self._presence.claim(f"reader-{os.urandom(4).hex()}"):
-            yield
 
     # Settings
 

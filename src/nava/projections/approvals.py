@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nava.domain import events as e
-from nava.ledger.ledger import Refused
+from nava.ledger.appender import Refused
 from nava.ledger.recorder import WITH_ROWID, Cursor, Recorder, may_hold_rows
 
 

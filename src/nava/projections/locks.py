@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nava.domain import events as e
-from nava.ledger.ledger import Refused
+from nava.ledger.appender import Refused
 from nava.ledger.recorder import Cursor, may_hold_rows
 
 UNDO_STEP = 0  # Steps are numbered from 1.

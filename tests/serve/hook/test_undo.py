@@ -172,7 +172,7 @@ def test_export_gc_and_erase_get_an_idle_sessions_run_but_close_no_call(rig, age
         assert agent.before(running) is None
         for act in (nava.gc, lambda: nava.undo("latest", dry_run=True)):
             with monkeypatch.context() as hurried, pytest.raises(NavaError, match="in use"):
-                hurried.setattr("nava.adapters.home.HANDOVER_S", 0.5)
+                hurried.setattr("nava.adapters.presence.HANDOVER_S", 0.5)
                 act()
         rig.put({"made": ""})
         agent.after(running)
