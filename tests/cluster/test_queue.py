@@ -1,6 +1,8 @@
 """Runs that workers take, and the way of their changes back to a folder."""
 
 import json
+import os
+import re
 import signal
 
 import pytest
@@ -87,6 +89,55 @@ def test_applying_keeps_to_the_folders_rules_and_to_work_that_is_in_the_way(clus
     assert rig.json("apply", run)["changed"] == ["a"] and rig.text("a") == "3\n"
 
 
+def test_what_is_too_large_for_a_snapshot_is_kept_since_the_copy_is_not(cluster, rig):
+    rig.put({"part": "x" * 700_000, "odd/plain": "1"})
+    (rig.workspace / "link").symlink_to(rig.workspace / "odd/plain")
+    pack = shell("cat part part > all; rm part; echo 1 > odd/$(printf 'caf\\351')")
+    limits = {"snapshots": {"max_file_mb": 1, "max_store_mb": 1}}
+    run = cluster.submit(pack, write("b", "1"), read("link"), settings=ASKS | limits)
+    assert "not done, but queued" in rig.cli("apply", run).stdout
+    cluster.worker(cluster.machine("other"))
+    cluster.until(run, "waiting")
+    rig.cli("approve", rig.json("approvals")[0]["id"])
+    assert outcomes(cluster.until(run, "done")) == ["done"] * 3
+    rig.cli("gc", "--keep-mb", "0")
+    assert "--workspace" in rig.cli("apply", run, cwd=rig.user_home, code=2).stderr
+    rig.cli("apply", cwd=rig.workspace / "odd")
+    assert (len(rig.text("all")), rig.exists("part")) == (1_400_000, False)
+    assert rig.text(os.fsdecode(b"odd/caf\xe9")) == "1\n"
+
+
+def test_a_second_apply_brings_what_is_new_since_the_first(cluster, rig):
+    rig.put({"a": "good"})
+    cluster.worker(cluster.machine("other"))
+    turns = shell("echo bad > a; touch junk kept"), "Done.", shell("printf good > a; rm junk")
+    cluster.until(run := cluster.submit(*turns), "done")
+    with rig.nava() as nava:
+        nava.apply(run, "test")
+        rig.put({"kept": "mine"})
+        nava.resume(run, "Put that right.")
+        cluster.until(run, "done")
+        nava.apply(run, "test")
+        assert {path: data for path, (_, data) in rig.tree().items()} == {
+            "a": b"good",
+            "kept": b"mine",
+        }
+        assert not nava.replay(run, execute=True).files
+
+
+@with_git
+@pytest.mark.parametrize("since", ["echo 1 > mine; git add mine", "git tag v1; git gc -q"])
+def test_commits_get_a_branch_of_their_own_once_git_has_moved_on(cluster, rig, since):
+    rig.repository({"a": "1\n"})
+    cluster.worker(cluster.machine("other"))
+    commit = "echo 2 > a; git -c user.name=x -c user.email=x commit -qam two"
+    cluster.until(run := cluster.submit(shell(commit)), "done")
+    rig.sh(since)
+    branch = re.search(r"branch (nava-[\w-]+)", rig.cli("apply", run).stdout)[1]
+    assert rig.sh(f"git fsck; git log --format=%s {branch}") == "two\nfirst\n"
+    assert rig.sh("git log --format=%s; git status --short a") == "first\n M a\n"
+
+
 def test_a_run_waits_with_no_worker_and_an_answer_wakes_it(cluster, rig):
     first = cluster.worker(cluster.machine("one"), most=1)
     run = cluster.submit(write("a", "1"), write("b", "1"), read("a"), settings=ASKS)
@@ -144,7 +195,12 @@ def test_the_kill_switch_stops_workers_and_holds_the_queue(cluster, rig, world):
     assert rig.json("show", later)["status"] == "queued"
     rig.cli("kill", "--clear")
     cluster.until(later, "done")
+    (rig.base / "one/nava/kill").touch()  # As `nava kill` leaves it when the database is away.
     rig.cli("resume", running)
+    with rig.nava() as nava:
+        wait_for(nava.killed, 60)
+        wait_for(lambda: not (rig.base / "one/nava/kill").exists())
+        nava.kill("test", clear=True)
     cluster.until(running, "done")
     assert cluster.is_sound()
 
@@ -168,6 +224,7 @@ def test_a_schedule_starts_runs_until_it_is_cancelled(cluster, rig, temporal):
     rig.put({"a": "1"})
     how = ("run", "Count the zeppelins.", "--model", rig.script(read("a")), "--schedule")
     assert "Temporal did not take it" in rig.cli(*how, "61 * * * *", code=2).stderr
+    assert "No time fits" in rig.cli(*how, "0 9 31 2 *", code=2).stderr
     assert rig.json("runs") == []
     schedule = rig.json(*how, "* * * * * * *")["run_id"]  # With seconds.
     assert [each["run_id"] for each in rig.json("schedules")] == [schedule]
@@ -196,22 +253,34 @@ def test_temporal_can_lose_all_that_it_holds(cluster, rig, temporal):
 
 def test_a_worker_adds_its_own_rules_and_says_what_it_lacks(cluster, rig):
     other = cluster.machine("other")
-    (other.home / "nava.yaml").write_text("policy: {deny: [{write: b}]}")
+    (other.home / "nava.yaml").write_text(
+        "{policy: {deny: [{write: b}]}, masking: {patterns: {id: CUST-.+}}, budget: {max_steps: 3}}"
+    )
     worker = cluster.worker(other)
     skill = "---\nname: notes\ndescription: For notes.\n---\nBe brief."
-    rig.put({".agents/skills/notes/SKILL.md": skill})
+    rig.put({".agents/skills/notes/SKILL.md": skill, "id": "CUST-123456"})
     rig.cli("skills", "approve", "notes")
-    state = cluster.until(cluster.submit(write("b", "1"), call("skill_load", name="notes")), "done")
-    assert outcomes(state) == ["denied", "done"]
+    calls = write("b", "1"), call("skill_load", name="notes"), read("id"), read("id")
+    state = cluster.until(cluster.submit(*calls), "stopped")
+    assert outcomes(state)[:3] == ["denied", "done", "done"]
+    assert "CUST-" not in outputs(state)[2]
 
     with rig.nava(model="anthropic:claude-x") as nava:
         run = nava.queue().submit("x").run_id
     assert "ANTHROPIC_API_KEY" in cluster.until(run, "failed").reason
     assert not any(isinstance(each, e.ModelRequested) for each in rig.events(run))
 
-    rig.cli("ledger", "revoke", "other")
+    other.cli("run", "x", "--schedule", "0 0 1 1 *", "--model", rig.script())
+    assert "Cancelled" in rig.cli("ledger", "revoke", "other").stderr
+    assert rig.json("schedules") == []
     cluster.submit()
     assert worker.wait(60) == 1 and "revoked" in (other.base / "log").read_text()
+
+
+@pytest.mark.parametrize("name", ["TEMPORAL_NAMESPACE", "TEMPORAL_PROFILE"])
+def test_a_slip_in_temporals_own_settings_is_named(cluster, rig, monkeypatch, name):
+    monkeypatch.setenv(name, "nowhere")
+    assert "nowhere" in rig.cli("worker", code=2).stderr
 
 
 def test_it_says_what_a_queue_needs(rig):

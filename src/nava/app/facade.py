@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nava.app.patch_desk import PatchDesk
     from nava.app.queue_desk import QueueDesk
     from nava.app.skill_desk import SkillDesk
+    from nava.app.wiring import StrPath
     from nava.domain.patches import Reflected
     from nava.domain.reports import Applied
 
@@ -57,8 +58,16 @@ class Nava(
 
         return QueueDesk(self)
 
-    def apply(self, run: str, by: str, *, dry_run: bool = False, force: bool = False) -> "Applied":
-        """Bring a queued run's changes into the workspace, as a new run that can be undone."""
+    def apply(
+        self,
+        run: str,
+        by: str,
+        into: "StrPath | None" = None,
+        *,
+        dry_run: bool = False,
+        force: bool = False,
+    ) -> "Applied":
+        """Bring a queued run's changes into its folder or another, as a run that can be undone."""
         from nava.app.applying import apply
 
-        return apply(self, run, by, dry_run=dry_run, force=force)
+        return apply(self, run, by, into, dry_run=dry_run, force=force)

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from nava.adapters.settings_files import DROP_INS, home_settings
 from nava.app.opening import KERNEL_TABLES
 from nava.domain.errors import UsageError
-from nava.domain.events import WriterRevoked
+from nava.domain.events import RunQueued, WriterRevoked
 from nava.domain.reports import Verification, WriterSummary
 from nava.domain.settings import LedgerSettings
 from nava.ledger.disk import write_whole
@@ -93,7 +93,7 @@ class LedgerDesk:
         return WriterSummary(str(newcomer), name, revoked=False, here=False)
 
     def revoke(self, writer: str, by: str) -> WriterSummary:
-        """By its name or its key. What it has signed so far stays valid."""
+        """By name or key. What it has signed stays valid, and what it queued is cancelled."""
         self._shared()
         found = [w for w in self.writers() if not w.revoked and writer.strip() in (w.key, w.name)]
         if not (found and writer.strip()):
@@ -101,7 +101,17 @@ class LedgerDesk:
         if found[0].here:
             raise UsageError("That is this home's own key. Revoke it from another machine.")
         self._nava._record(WriterRevoked(verifier_key=found[0].key, by=by))
+        self._cancel_orders_of(found[0].name, by)
         return found[0]._replace(revoked=True)
+
+    def _cancel_orders_of(self, name: str, by: str) -> None:
+        nava, ledger = self._nava, self._nava._ledger
+        theirs = ledger.ids_of(name)
+        for run in (each.run_id for each in nava._listings.for_workers()):
+            orders = [r.position for r in ledger.records(run) if isinstance(r.event, RunQueued)]
+            if orders and ledger.signer_id(orders[-1]) in theirs:
+                nava.queue().cancel(run, by)
+                nava._observer.notice(f"Cancelled run {run}, which it had queued.")
 
     def _shared(self) -> Ledger:
         if not self._nava._url:

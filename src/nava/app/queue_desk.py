@@ -9,7 +9,7 @@ from nava.app.opening import PERSON, new_run_id
 from nava.domain import events as e
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.extras import lacking
-from nava.domain.files import listed, native
+from nava.domain.files import is_a, listed, native
 from nava.domain.reports import Summary
 from nava.gateway.journal import Journal
 from nava.projections.run import RunState
@@ -61,6 +61,10 @@ class QueueDesk:
                 path for path, got in workspace.tree().items() if got.kind == "uncovered"
             ]:
                 nava._observer.notice(f"Not sent, since they have no snapshot: {listed(missing)}")
+            if is_a("file", workspace.entry(".git")):
+                nava._observer.notice(
+                    "This is a git worktree or submodule, so a worker has no git."
+                )
             journal.stage(e.RunQueued(schedule=schedule))
             journal.commit(settle=True)
         return journal.state.summary()

@@ -103,7 +103,7 @@ class Travelling(Reading):
         settings = settings.model_copy(update={"budget": budget})
         masker = self._masker(root, settings, rerun.recorded)
         started = started.model_copy(
-            update={"workspace": portable(str(root)), "settings": settings}
+            update={"workspace": portable(str(root)), "settings": settings, "on_copy": False}
         )
         with Assembly(root, home=scratch / "home", approver=rerun.answer) as copy:
             copy.interrupt, copy._tools = self.interrupt, self._tools

@@ -131,7 +131,9 @@ class Wiring(Opening):
         now = merged(standing)
         current = now.model_dump(exclude_defaults=True, exclude={"budget"})
         current["security_switches"] = now.security_switches.model_dump(exclude_unset=True)
-        return merged([Layer("", tightening(recorded, current)[0]), *chosen], recorded)
+        patterns = {"masking": {"patterns": now.masking.patterns}}
+        stricter = [Layer("", tightening(recorded, current)[0]), Layer("", patterns)]
+        return merged([*stricter, *chosen], recorded)
 
     def _skills(self, root: Path) -> "SkillSet | None":
         """None if there is no folder for them."""

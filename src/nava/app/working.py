@@ -8,20 +8,23 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nava.adapters.home import FileKillSwitch
 from nava.adapters.temporal import worker
 from nava.adapters.temporal.client import Dispatch
 from nava.adapters.workspace.restore import create_copy
 from nava.app import copies
 from nava.domain import events as e
 from nava.domain.errors import Erased, InUse, LedgerError, NavaError, NotAdmitted
-from nava.domain.files import native
+from nava.domain.files import listed, native
 from nava.domain.interrupt import Interrupted
+from nava.domain.layers import tightening
 from nava.domain.progress import unwatched
 from nava.domain.reports import Summary
 from nava.domain.settings import Settings
 from nava.gateway.journal import Journal
 from nava.projections.agent import MAIN
 from nava.projections.approvals import open_questions
+from nava.projections.pins import is_killed
 from nava.projections.run import RunState, fold
 from nava.projections.trees import tree_at
 
@@ -43,8 +46,9 @@ class Worker:
 
         async def main() -> None:
             temporal = await dispatch.connect()
+            await dispatch.asking(dispatch.check(temporal, "", ""))
             for each in unfinished:  # Temporal may have lost them, or never have been told.
-                await dispatch.offer(temporal, each.run_id, each.schedule)
+                await dispatch.asking(dispatch.offer(temporal, each.run_id, each.schedule))
             nava._observer.notice(f"Taking up to {most} runs at a time.")
             await worker.serve(temporal, dispatch, self, most)
 
@@ -68,8 +72,15 @@ class Worker:
         with self._nava._twin() as nava, self._nava.interrupt.cutting(nava.interrupt.request):
             yield nava
 
+    def _held_back(self) -> bool:
+        """A switch that was thrown here while the ledger was away is recorded, so all see it."""
+        if FileKillSwitch(self._nava.home).engaged() and not is_killed(self._nava._ledger.recorder):
+            with self._hand() as nava:
+                nava.kill("a worker, for the switch on its machine")
+        return self._nava.killed()
+
     def take(self, run: str) -> str | None:
-        if self._nava.killed() or self._nava._presence.is_held(run):
+        if self._held_back() or self._nava._presence.is_held(run):
             return None
         with self._hand() as nava, suppress(InUse, Interrupted):
             if not nava._ledger.runs(run, limit=1) or nava._ledger.is_erased(run):
@@ -91,6 +102,8 @@ class Worker:
                 tree = tree_at(state, len(state.history.edits), journal.content)
                 files = {path: entry for path, entry in tree.items() if entry.kind != "uncovered"}
                 create_copy(root, files, journal.content, nava.interrupt, unwatched)
+                if missing := sorted(tree.keys() - files.keys()):
+                    journal.stage(e.AgentTold(text=f"[Not in this copy: {listed(missing)}.]"))
                 settings = _on_this_machine(
                     order.settings or state.settings, nava._merged(folder, None)
                 )
@@ -105,7 +118,7 @@ class Worker:
     def spawn(self, schedule: str, run: str) -> str | None:
         with self._hand() as nava, nava._presence.claim(run) as free:
             ledger = nava._ledger
-            if not free or nava.killed():
+            if not free or self._held_back():
                 return None
             if ledger.runs(run, limit=1):
                 return "queued"
@@ -120,11 +133,15 @@ class Worker:
 
 
 def _on_this_machine(given: Settings, own: Settings) -> Settings:
-    """Only a worker's own settings say what commands see of its machine."""
+    """Only a worker's own settings say what commands see of its machine. They can cap a budget."""
     box = own.sandbox
     if given.sandbox.kind == "docker" and box.kind == "auto":
         box = box.model_copy(update={"kind": "docker", "docker": given.sandbox.docker})
-    return given.model_copy(update={"sandbox": box})
+    capped = own.budget.model_dump(exclude_unset=True)
+    lower = tightening(given, {"budget": capped})[0].get("budget", {})
+    return given.model_copy(
+        update={"sandbox": box, "budget": given.budget.model_copy(update=lower)}
+    )
 
 
 def _is_due(nava: "Nava", state: RunState) -> bool:
@@ -139,7 +156,7 @@ def _another(nava: "Nava", model: RunState, order: e.RunQueued) -> list[e.Event]
     """The start of a run like a schedule's own, with today's date and memories."""
     started, root = model.started, Path(native(model.started.workspace))
     dated = re.sub(r"(?m)^Date: \S+$", f"Date: {date.today()}", started.system_prompt, count=1)
-    started = started.model_copy(update={"system_prompt": dated, "briefing": ""})
+    started = started.model_copy(update={"system_prompt": dated, "briefing": "", "aside": True})
     started = nava._briefed(started, nava._masker(root, started.settings, model))
     files = next(
         r.event for r in nava._ledger.records(model.id) if type(r.event) is e.WorkspaceCaptured

@@ -66,7 +66,7 @@ def admit(key: str, name: str) -> None:
 @click.argument("writer", metavar="NAME_OR_KEY")
 def revoke(writer: str) -> None:
     """Let a machine write no more."""
-    with Nava() as nava:
+    with Nava(observer=_Log()) as nava:
         found = nava.ledger().revoke(writer, person())
     say(f"{found.name or found.key} may no longer write. Take away its database login too.")
 
@@ -91,15 +91,16 @@ def worker(max_runs: int) -> None:
 @click.argument("run", default="latest")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @click.option("--force", is_flag=True, help="Overwrite work that is in the way. Undo restores it.")
-@click.option("--workspace", metavar="DIR", default=".", help="The folder to change. [.]")
+@click.option("--workspace", metavar="DIR", help="The folder to change. [the run's own]")
 @json_option
-def apply(run: str, workspace: str, as_json: bool, **how: Any) -> int:
+def apply(run: str, workspace: str | None, as_json: bool, **how: Any) -> int:
     """Bring a queued run's changes into this folder. `nava undo` takes them back."""
-    with at_work("Applying", workspace=workspace) as nava, signals_to(nava.interrupt):
+    with at_work("Applying") as nava, signals_to(nava.interrupt):
         run = nava.resolve(run)
-        plan, by_run = nava.apply(run, person(), **how)
+        plan, by_run = nava.apply(run, person(), workspace, **how)
     if as_json:
-        print_json(plan_json(run, plan, dry_run=how["dry_run"]) | {"by_run": by_run or None})
+        more = {"by_run": by_run or None, "notes": plan.notes}
+        print_json(plan_json(run, plan, dry_run=how["dry_run"]) | more)
     else:
         tell(plan_lines(run, plan, "apply", dry_run=how["dry_run"]))
     return 1 if plan.conflicts else 0
@@ -118,6 +119,7 @@ def cancel(run: str, as_json: bool) -> None:
         say(f"Run {summary.run_id} stops within a few seconds.")
     else:
         say(closing_line(summary))
+        warn("From now on `nava gc` may free its files.", dim=True)
 
 
 @click.command()

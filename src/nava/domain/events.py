@@ -233,6 +233,8 @@ class ChangesApplied(Event, name="run.applied"):
     """What it changed in its copy has been brought into a folder, by another run."""
 
     by_run: str
+    workspace: str
+    whole: bool  # Nothing was left out.
 
 
 class RunSealed(Event, name="run.sealed"):

@@ -213,7 +213,7 @@ class Lasting(NamedTuple):
 
 @dataclass
 class Plan:
-    """What an undo or a redo does."""
+    """What an undo, a redo or an apply does."""
 
     changes: list[Change] = field(default_factory=list)
     merged: set[str] = field(default_factory=set)  # Paths that keep someone else's edits.
@@ -221,6 +221,7 @@ class Plan:
     conflicts: list[Obstacle] = field(default_factory=list)  # With any, nothing is changed.
     left: list[Obstacle] = field(default_factory=list)  # What stays, while the rest goes ahead.
     lasting: list[Lasting] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 class Fork(NamedTuple):

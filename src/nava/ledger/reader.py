@@ -95,12 +95,16 @@ class Reader:
         statement = f"SELECT {_SIGNER_ID} FROM commits WHERE size > ? ORDER BY size LIMIT 1"
         return self.recorder.query(statement, position)[0][0] if self.recorder.url else b""
 
+    def ids_of(self, writer: str) -> list[bytes]:
+        """By its name, which it keeps when its key changes. The first has none."""
+        ids = [each.key.key_id for each in self.writers() if each.name == writer]
+        return ids if writer else [*ids, b""]
+
     def own_ids(self) -> list[bytes]:
-        """The signer ids that mean this home, before and after changes of its key."""
-        known = self.writers() if self.recorder.url else []
-        names = {each.name for each in known if str(each.key) == str(self.verifier)}
-        ids = [each.key.key_id for each in known if each.name in names]
-        return [*ids, b"" if not known or "" in names else self.verifier.key_id]
+        if not self.recorder.url:
+            return [b""]
+        own = (each for each in self.writers() if str(each.key) == str(self.verifier))
+        return next((self.ids_of(each.name) for each in own), [self.verifier.key_id])
 
     # Checkpoints
 

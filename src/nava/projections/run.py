@@ -53,6 +53,7 @@ class RunState:
         self.job_outputs: set[str] = set()
         self.order: e.RunQueued | None = None  # Until a worker takes it up.
         self.cancelled = self.applied = False
+        self.applications: list[tuple[int, e.ChangesApplied]] = []  # Each with its moment.
         self.undoing = False
         self.lost_track = False
         self.head_when_ended = 0
@@ -286,7 +287,7 @@ class RunState:
             if self.status != "waiting":  # A pause is no fresh start.
                 agent.repeats = Repeats()
         self.status, self.answer, self.reason, self.warnings = "running", "", "", []
-        self.order = None
+        self.order, self.applied = None, False
         self._take_up()
         self.history.opened()
         if event.objective:
@@ -308,7 +309,7 @@ class RunState:
         self._heed_cancellation()
 
     def _queued(self, event: e.RunQueued) -> None:
-        self.order, self.cancelled, self.applied = event, False, False
+        self.order, self.cancelled = event, False
         self.masks.append(event.masks)
         self.status, self.answer, self.reason = "queued", "", ""
 
@@ -320,8 +321,9 @@ class RunState:
         if self.cancelled and self.status in ("queued", "waiting", "interrupted"):
             self.status, self.reason = "stopped", "A person cancelled it."
 
-    def _applied(self, _: e.ChangesApplied) -> None:
-        self.applied = True
+    def _applied(self, event: e.ChangesApplied) -> None:
+        self.applications.append((len(self.history.edits), event))
+        self.applied = event.whole
 
     def _undo_started(self, _: e.UndoStarted) -> None:
         self.undoing = True

@@ -50,6 +50,14 @@ class Repositories:
             return staged == self._staged(back.before)
         return back.before == last.after and not (git.is_object(back.path) and back.after is None)
 
+    def keep_in_step(self, now: Callable[[str], Entry | None]) -> None:
+        """A branch that moved without its index would make the next commit take it all back."""
+        for path, series in self._spans.items():
+            change, repository = Change(path, now(path), series[0].before), git.repository_of(path)
+            wanted = _is_index(path) and change.before != change.after
+            if repository and wanted and not self.allow(change, repository):
+                self.in_use.add(repository)
+
     def _made(self, repository: str) -> bool:
         return repository in self._spans and self._spans[repository][0].before is None
 

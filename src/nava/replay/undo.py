@@ -12,7 +12,6 @@ from nava.domain.files import (
     Entry,
     Spans,
     ancestors,
-    differences,
     is_a,
     join,
     spans,
@@ -84,7 +83,7 @@ def plan_route(
     ours = (at for at, edit in enumerate(state.history.edits) if _changed_git(edit))
     as_left = partial(tree_at, state, max(ours, default=route.moment) + 1, content)
     repositories = Repositories(to_reverse, workspace, content, as_left)
-    planner = _Planner(
+    planner = Planner(
         workspace, content, force, given_up, aside, set() if route.redo else set(unsure)
     )
     plan = planner.reverse(to_reverse, repositories)
@@ -95,21 +94,6 @@ def plan_route(
             if workspace.entry(path) != series[0].before
         ]
     return plan
-
-
-def plan_forward(
-    state: RunState, workspace: Workspace, content: ContentStore, *, force: bool
-) -> Plan:
-    """What a run did to its copy, done to another folder: the undo of its opposite."""
-    edits, first = state.history.edits, tree_at(state, 1, content)
-    versions = {(change.path, change.after) for edit in edits for change in edit.changes}
-    opposite: Spans = {}
-    for path, before, after in differences(first, tree_at(state, len(edits), content)):
-        if after or not is_a("uncovered", before):  # The copy never had those.
-            now = workspace.entry(path)  # An earlier turn's changes may be in place.
-            opposite[path] = [Change(path, after, now if (path, now) in versions else before)]
-    repositories = Repositories(opposite, workspace, content, lambda: first)
-    return _Planner(workspace, content, force, set(), set(), set()).reverse(opposite, repositories)
 
 
 def _changed_git(edit: Edit) -> bool:
@@ -156,7 +140,7 @@ def _on_the_way(state: RunState, route: Route) -> set[str]:
 
 
 @dataclass
-class _Planner:
+class Planner:
     workspace: Workspace
     content: ContentStore
     force: bool

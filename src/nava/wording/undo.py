@@ -33,6 +33,7 @@ def plan_lines(
     yield from some([f"{'left':<11}  {one_line(path)}: {why}" for path, why in plan.left], "yellow")
     lasting = [f"cannot undo  step {step}: {one_line(why, 200)}" for step, why in plan.lasting]
     yield from some(lasting, "yellow")
+    yield from (Line(one_line(note, 300), "yellow") for note in plan.notes)
     paths = counted(len(plan.changes), "path")
     if not plan.changes:
         yield Line(f"Run {run} has nothing {'else ' * bool(plan.left)}to {verb}.")

@@ -17,6 +17,7 @@ from nava.domain.errors import NavaError, UsageError
 
 DEFAULT_ADDRESS = "127.0.0.1:7233"
 WAIT_S = 20
+_OUR_FAULT = (RPCStatusCode.INVALID_ARGUMENT, RPCStatusCode.NOT_FOUND)
 
 T = TypeVar("T")
 
@@ -27,7 +28,10 @@ class Dispatch(NamedTuple):
     lease_s: float
 
     async def connect(self) -> client.Client:
-        config = ClientConfig.load_client_connect_config()
+        try:
+            config = ClientConfig.load_client_connect_config()
+        except RuntimeError as error:
+            raise UsageError(f"Temporal's own settings cannot be used: {error}.") from error
         config["target_host"] = host = self.address or config.get("target_host") or DEFAULT_ADDRESS
         try:
             return await asyncio.wait_for(client.Client.connect(**config), WAIT_S)
@@ -37,17 +41,17 @@ class Dispatch(NamedTuple):
                 f"Cannot reach Temporal at {host}: {cause}. Check queue.address and the server."
             ) from error
 
+    async def asking(self, request: Awaitable[T]) -> T:
+        try:
+            return await asyncio.wait_for(request, WAIT_S)
+        except (RPCError, TimeoutError) as error:
+            wrong = getattr(error, "status", None) in _OUR_FAULT
+            problem = f"Temporal did not take it: {str(error).rstrip('.') or 'it gave no answer'}."
+            raise (UsageError if wrong else NavaError)(problem) from error
+
     def ask(self, request: Callable[[client.Client], Awaitable[T]]) -> T:
         async def connected() -> T:
-            temporal = await self.connect()
-            try:
-                return await asyncio.wait_for(request(temporal), WAIT_S)
-            except (RPCError, TimeoutError) as error:
-                usage = (
-                    isinstance(error, RPCError) and error.status == RPCStatusCode.INVALID_ARGUMENT
-                )
-                problem = f"Temporal did not take it: {str(error) or 'it gave no answer'}."
-                raise (UsageError if usage else NavaError)(problem) from error
+            return await self.asking(request(await self.connect()))
 
         with ThreadPoolExecutor(1) as thread:  # The caller's may have a loop of its own.
             return thread.submit(lambda: asyncio.run(connected())).result()
@@ -56,6 +60,9 @@ class Dispatch(NamedTuple):
         """Raises unless the server would take it. To know that of a schedule, it makes it."""
         if cron:
             await self.offer(temporal, run, cron)
+            if not (await temporal.get_schedule_handle(run).describe()).info.next_action_times:
+                await self.unschedule(temporal, run)
+                raise UsageError(f"No time fits {cron!r}.")
             return
         request = DescribeNamespaceRequest(namespace=temporal.namespace)
         await temporal.workflow_service.describe_namespace(request, retry=True)

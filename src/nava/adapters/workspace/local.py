@@ -44,7 +44,7 @@ WATCH_FROM_PATHS = 500  # A smaller tree is scanned faster than a journal is set
 MOUNTS_PER_FOLDER = 16  # With more read-only paths than this, a folder is read-only as a whole.
 MAX_MOUNTS = 500
 FIRST_CAPTURE_SHARE = 0.9  # Of the store's cap. The rest is room for what the run changes.
-MAX_KEPT_MB = 5120  # Of one file that an undo removes.
+MAX_KEPT_MB = 5120  # Of one file that an undo removes, or a queued run makes.
 FINISH_WAIT_S = 2
 PROGRESS_EVERY_S = 0.1
 CAPTURING = "Taking a snapshot of the workspace"
@@ -76,7 +76,7 @@ class LocalWorkspace:
         self._store = store
         self._limits = limits
         self._places = Places(root, zones, seen_as)
-        self._lasting = seen_as is None  # The stamps of a passing copy are of no use again.
+        self._lasting = seen_as is None  # A worker's copy is thrown away.
         self._finds: dict[Callable[[str], bool], set[str]] = {}
         self._notice, self._report = notice, report
         self._index = Index(str(root), store, self._places.protected)
@@ -124,6 +124,8 @@ class LocalWorkspace:
     def _fits(self, size: int, share: float) -> bool:
         if self._cancelled:
             raise _Cancelled
+        if not self._lasting:  # So what is not stored is lost.
+            return size <= MAX_KEPT_MB * MB
         room = self._limits.max_store_mb * MB * share - self._store.size()
         allowed = size <= self._limits.max_file_mb * MB
         self._full |= allowed and size > room

@@ -9,6 +9,7 @@ from nava.adapters.workspace.zones import Zones
 from nava.domain.effects import Place, Zone
 from nava.domain.files import ROOT, ancestors, portable, within
 
+MAX_LINKS = 4
 _PLAIN = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 
 
@@ -33,12 +34,11 @@ class Places:
         if self._is_plain(path):
             spelled = real = f"{self._name}/{path}"
         else:
-            if self._seen_as and (whole := Path(os.path.expanduser(path))).is_relative_to(
-                self._seen_as
-            ):
-                path = os.path.join(os.curdir, whole.relative_to(self._seen_as))
-            given = os.path.join(self._root, os.path.expanduser(path))
-            real = portable(os.path.realpath(given).replace(os.sep, "/"))
+            given = self._in_the_copy(os.path.join(self._root, os.path.expanduser(path)))
+            found = os.path.realpath(given)
+            for _ in range(MAX_LINKS if self._seen_as else 0):  # A link may name the original.
+                found = os.path.realpath(self._in_the_copy(found))
+            real = portable(found.replace(os.sep, "/"))
             spelled = portable(os.path.normpath(given))
         if f"{real}/".startswith(self._protected):
             return Place(path=real, zone="protected")
@@ -47,6 +47,12 @@ class Places:
         relative = self._relative(real)
         alias = self._relative(spelled) if spelled != real and within(spelled, self._name) else ""
         return Place(path=relative, zone=zone_of(relative), alias=alias)
+
+    def _in_the_copy(self, path: str) -> str:
+        whole, original = Path(path), self._seen_as
+        if original and whole.is_relative_to(original) and not whole.is_relative_to(self._root):
+            return str(self._root / whole.relative_to(original))
+        return path
 
     def _is_plain(self, path: str) -> bool:
         """Whether it is relative, and leads where it says. Most do, and this is quick to tell."""

@@ -14,7 +14,7 @@ _CREDENTIALS_IN_HOME = """
     .ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .pgpass
     .password-store .vault-token .cargo/credentials .cargo/credentials.toml .config/gcloud
     .config/gh .config/git/credentials .config/rclone .local/share/keyrings
-    .cache/huggingface/token Library/Keychains
+    .cache/huggingface/token Library/Keychains .pg_service.conf .postgresql .config/temporalio
 """.split()
 _SYSTEM_SECRETS = """
     /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /etc/environment
