@@ -13,8 +13,9 @@ import click
 
 from nava.app import Nava
 from nava.cli.audit import print_verification
-from nava.cli.history import print_diff, print_replay
+from nava.cli.diff import print_diff
 from nava.cli.progress import Progress
+from nava.cli.replay import print_replay
 from nava.cli.terminal import say, signals_to, tell
 from nava.domain.errors import NavaError
 from nava.domain.ports import Answer, Question

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from nava.app import Nava
-from nava.cli.history import print_replay, replay_json
+from nava.cli.replay import print_replay, replay_json
 from nava.cli.terminal import json_option, print_json, say, settings_options, workspace_option
 from nava.domain.errors import UsageError
 
@@ -44,7 +44,8 @@ def check(name: str | None, as_json: bool, **chosen: Any) -> int:
     ok = all(result.identical for result in results.values())
     if as_json:
         print_json({"ok": ok, "evals": [{"name": n} | replay_json(r) for n, r in results.items()]})
-    for each, result in () if as_json else results.items():
-        say(f"{each}: ", bold=True, nl=False)
-        print_replay(result)
+    else:
+        for each, result in results.items():
+            say(f"{each}: ", bold=True, nl=False)
+            print_replay(result)
     return 0 if ok else 1

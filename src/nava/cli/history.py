@@ -1,8 +1,5 @@
-"""Commands that read past runs: runs, show, diff, replay and rebuild."""
+"""Commands that read past runs: runs, show and rebuild."""
 
-import os
-import sys
-from contextlib import nullcontext
 from datetime import datetime
 from typing import Any
 
@@ -11,18 +8,16 @@ import click
 from nava.app import Nava
 from nava.cli.progress import Progress, at_work
 from nava.cli.tables import Row, fitted, print_table
-from nava.cli.terminal import json_option, print_json, run_argument, say, signals_to, tell, warn
-from nava.domain import git
-from nava.domain.files import Change, listed
-from nava.domain.reports import Replay, tier
+from nava.cli.terminal import json_option, print_json, run_argument, say, warn
+from nava.domain.files import listed
+from nava.domain.reports import tier
 from nava.domain.words import counted
 from nava.projections.agent import AgentState
 from nava.projections.step import Step
-from nava.wording.calls import arguments_of, details_of, diff_line, headline
+from nava.wording.calls import arguments_of, details_of, headline
 from nava.wording.runs import closing_line, marked, spent
 from nava.wording.text import Tone, one_line
 
-SHOWN_DIFFERENCES = 20
 _TONES: dict[str, Tone] = {"running": "cyan", "waiting": "yellow", "failed": "red"}
 
 
@@ -127,96 +122,6 @@ def _show_step(step: Step, indent: str) -> None:
     say("\n".join(fitted(f"{step.number:>4}  {ruling}  {indent}", headline(step.call))), fg=colour)
     for detail in details_of(step):
         say("\n".join(fitted(f"{'':26}{indent}", one_line(detail, 300))), dim=True)
-
-
-@click.command()
-@run_argument
-@json_option
-def diff(run: str, as_json: bool) -> None:
-    """Print a run's net changes to files, as a patch."""
-    with Nava(observer=Progress()) as nava:
-        if as_json:
-            print_json([_change_json(change, patch) for change, patch in nava.diff(run)])
-        else:
-            print_diff(nava, run)
-
-
-def _change_json(change: Change, patch: bytes) -> dict[str, str]:
-    return {"path": change.path, "change": change.verb, "patch": patch.decode(errors="replace")}
-
-
-def print_diff(nava: Nava, run: str) -> None:
-    shown, in_git, folders = 0, 0, []
-    for change, patch in nava.diff(run):
-        if git.repository_of(change.path):
-            in_git += 1
-            continue
-        shown += 1
-        if not patch:
-            folders.append(f"{change.path} ({change.verb})")
-        elif sys.stdout.isatty():
-            for line in patch.decode(errors="surrogateescape").split("\n")[:-1]:
-                tell([diff_line(line)])
-        else:
-            click.echo(patch, nl=False)
-    if folders:
-        warn(f"Folders: {one_line(listed(folders), 400)}", dim=True)
-    if in_git:
-        warn(f"Not shown: {counted(in_git, 'change')} inside .git.", dim=True)
-    elif not shown:
-        warn("No step changed a file. `nava undo --dry-run` also covers background jobs.")
-
-
-@click.command()
-@run_argument
-@click.option("--config", metavar="FILE", help="Judge the run with these settings added.")
-@click.option("--execute", is_flag=True, help="Also run its tools again, in a scratch copy.")
-@click.option("--bundle", metavar="FILE", help="Replay the run in this bundle.")
-@json_option
-def replay(run: str, config: str | None, execute: bool, bundle: str | None, as_json: bool) -> int:
-    """Run a run's decisions again over its record, with no network and no effect."""
-    bundle = run if bundle is None and not run.isalnum() and os.path.isfile(run) else bundle
-    if bundle is not None and execute:
-        raise click.UsageError("A bundle does not hold the starting files, so it cannot --execute.")
-    with at_work("Replaying") as nava, signals_to(nava.interrupt) if execute else nullcontext():
-        if bundle is None:
-            result = nava.replay(run, config, execute=execute)
-        else:
-            result = nava.replay_bundle(bundle, config)
-    if as_json:
-        print_json(replay_json(result))
-    else:
-        print_replay(result)
-    return 0 if result.identical else 1
-
-
-def replay_json(result: Replay) -> dict[str, Any]:
-    return {
-        "identical": result.identical,
-        "steps": result.steps,
-        "divergence": result.divergence and result.divergence._asdict(),
-        "divergences": [found._asdict() for found in result.divergences],
-        "files": result.files and [found._asdict() for found in result.files],
-        "notes": result.notes,
-    }
-
-
-def print_replay(result: Replay) -> None:
-    for note in result.notes:
-        say(f"Note: {note}", fg="yellow")
-    found = [(f"The replay differs at step {each.step}.", each) for each in result.divergences]
-    paths = [
-        (f"{one_line(each.path)} differs from step {each.step} on.", each)
-        for each in result.files or ()
-    ]
-    for heading, (*_, recorded, now) in (*found, *paths)[:SHOWN_DIFFERENCES]:
-        say(heading, fg="red")
-        say(f"  Recorded: {one_line(str(recorded), 600)}\n  Now:      {one_line(str(now), 600)}")
-    if (more := len(found) + len(paths) - SHOWN_DIFFERENCES) > 0:
-        say(f"And {more:,} more; --json lists all.", fg="red")
-    if result.identical:
-        what = "all requests and verdicts" + ", and the resulting files," * (result.files == ())
-        say(f"Identical: {what} of {counted(result.steps, 'step')}.", fg="green")
 
 
 @click.command()

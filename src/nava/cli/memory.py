@@ -1,4 +1,4 @@
-"""Commands about memory, the twin and projects."""
+"""nava memory: a project's documents, notes and runs."""
 
 from typing import Any, get_args
 
@@ -16,7 +16,7 @@ from nava.cli.terminal import (
     warn,
     workspace_option,
 )
-from nava.domain.memory import Claim, Kind
+from nava.domain.memory import Kind
 from nava.domain.words import counted
 from nava.wording import memory as words
 from nava.wording.text import person
@@ -158,110 +158,3 @@ def tables(run: str, sql: str, as_json: bool) -> None:
         print_table([Row(columns, "bold"), *(Row(list(map(str, row))) for row in cells)])
     if more:
         warn(f"Only the first {len(rows)} rows are shown.")
-
-
-@click.group(invoke_without_command=True)
-@json_option
-@click.pass_context
-def twin(context: click.Context, as_json: bool) -> None:
-    """Show what NAVA believes about you, and where each belief came from."""
-    if not context.invoked_subcommand:
-        _show_twin(as_json)
-
-
-@twin.command("set")
-@click.argument("key")
-@click.argument("value")
-@json_option
-def set_(key: str, value: str, as_json: bool) -> None:
-    """State a fact. That verifies it, and settles any conflict."""
-    with Nava() as nava:
-        nava.state_fact(key, value, person())
-    _show_twin(as_json)
-
-
-@twin.command()
-@click.argument("key")
-@json_option
-def reject(key: str, as_json: bool) -> None:
-    """Turn down all that agents have proposed for a key."""
-    with Nava() as nava:
-        nava.reject_proposals(key, person())
-    _show_twin(as_json)
-
-
-def _show_twin(as_json: bool) -> None:
-    def claimed(claim: Claim) -> dict[str, Any]:
-        run = None if claim.stated else claim.stream
-        return {
-            "value": claim.value,
-            "position": claim.position,
-            "run_id": run,
-        } | claim.label._asdict()
-
-    with Nava() as nava:
-        facts = nava.twin()
-    if as_json:
-        print_json(
-            [
-                {
-                    "key": f.key,
-                    "trust": f.trust,
-                    **claimed(f.held),
-                    "against": list(map(claimed, f.against)),
-                }
-                for f in facts
-            ]
-        )
-    else:
-        tell(words.twin_lines(facts))
-
-
-@click.group(invoke_without_command=True)
-@workspace_option
-@json_option
-@click.pass_context
-def projects(context: click.Context, workspace: str, as_json: bool) -> None:
-    """List the projects. Each has a memory of its own."""
-    if not context.invoked_subcommand:
-        context.invoke(list_projects, workspace=workspace, as_json=as_json)
-
-
-@projects.command("list")
-@workspace_option
-@json_option
-def list_projects(workspace: str, as_json: bool) -> None:
-    """List the projects, with this folder's first."""
-    with Nava(workspace) as nava:
-        _show_projects(nava, as_json)
-
-
-@projects.command("name")
-@click.argument("name")
-@workspace_option
-@json_option
-def name_project(name: str, workspace: str, as_json: bool) -> None:
-    """Name this folder's project."""
-    with Nava(workspace) as nava:
-        nava.name_project(name)
-        _show_projects(nava, as_json)
-
-
-@projects.command()
-@click.argument("project")
-@workspace_option
-@json_option
-def switch(project: str, workspace: str, as_json: bool) -> None:
-    """Give this folder another project's memory, by its name or folder. `.` is its own."""
-    with Nava(workspace) as nava:
-        nava.switch_project(project)
-        _show_projects(nava, as_json)
-
-
-def _show_projects(nava: Nava, as_json: bool) -> None:
-    found = nava.projects()
-    if as_json:
-        print_json([each._asdict() | {"current": each is found[0]} for each in found])
-        return
-    for each in found:
-        say(f"{'*' if each is found[0] else ' '} {words.project_line(each)}", bold=each is found[0])
