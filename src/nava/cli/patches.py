@@ -23,8 +23,8 @@ one_patch = terminal.together(
 @click.command()
 @terminal.run_argument
 @terminal.model_options
-@click.option("--config", metavar="FILE", help="More settings, over all other files.")
-@click.option("--profile", metavar="NAME", help="Lay this profile of the settings over them.")
+@terminal.config_option
+@terminal.profile_option
 @json_option
 def reflect(run: str, as_json: bool, **flags: Any) -> int:
     """Have an agent propose a patch to skills, role prompts and AGENTS.md, from how a run went.
@@ -70,8 +70,10 @@ def list_(workspace: str, as_json: bool) -> None:
         found = nava.patches().all()
     if as_json:
         print_json(list(map(_fields, found)))
+    elif found:
+        tell(map(words.patch_line, found))
     else:
-        tell(map(words.patch_line, found)) if found else warn(words.no_patches())
+        warn(words.no_patches())
 
 
 @patch.command()

@@ -31,9 +31,15 @@ model_options = together(
     click.option("--base-url", metavar="URL", help="An OpenAI-compatible server."),
     click.option("--api-key-env", metavar="NAME", help="The variable with its key. [NAVA_API_KEY]"),
 )
+config_option = click.option(
+    "--config", metavar="FILE", help="More settings, over all other files."
+)
+profile_option = click.option(
+    "--profile", metavar="NAME", help="Lay this profile of the settings over them."
+)
 settings_options = together(
-    click.option("--config", metavar="FILE", help="More settings, over all other files."),
-    click.option("--profile", metavar="NAME", help="Lay this profile of the settings over them."),
+    config_option,
+    profile_option,
     click.option("--role", metavar="ROLE", help="One of those that `nava roles` lists. [general]"),
 )
 

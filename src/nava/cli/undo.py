@@ -5,7 +5,15 @@ from typing import Any
 import click
 
 from nava.cli.progress import at_work
-from nava.cli.terminal import json_option, print_json, say, signals_to, tell, together
+from nava.cli.terminal import (
+    config_option,
+    json_option,
+    print_json,
+    say,
+    signals_to,
+    tell,
+    together,
+)
 from nava.wording.undo import plan_json, plan_lines, some
 
 _travel_options = together(
@@ -57,7 +65,7 @@ def _travel(verb: str, run: str | None, workspace: str, as_json: bool, **how: An
     help="How much to keep. [half of snapshots.max_store_mb, and always the latest run]",
 )
 @click.option("--dry-run", is_flag=True, help="Say what would be freed, and free nothing.")
-@click.option("--config", metavar="FILE", help="More settings, over all other files.")
+@config_option
 @json_option
 def gc(keep_mb: float | None, dry_run: bool, config: str | None, as_json: bool) -> None:
     """Free the oldest snapshots. Their runs still replay and verify, but cannot be undone."""
