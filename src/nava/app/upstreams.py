@@ -83,7 +83,10 @@ class Upstreams(Governing):
             raise UsageError(f"{name} is a local server, so it has no login.")
         if self.killed() and show:
             raise NavaError(KILL_SWITCH_IS_ON)
-        self._logins().log_in(url, show) if show else self._logins().log_out(url)
+        if show:
+            self._logins().log_in(url, show)
+        else:
+            self._logins().log_out(url)
         hosts = self._server(name).hosts if show else None
         self._record(e.SecretChanged(secret=f"the login to {name}", hosts=hosts))
 

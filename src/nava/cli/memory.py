@@ -61,7 +61,10 @@ def note(text: str, workspace: str, as_json: bool) -> None:
     """Leave a note that later runs here are told."""
     with Nava(workspace) as nava:
         source = nava.leave_note(text)
-    print_json({"source": source}) if as_json else say(f"Kept as {source}.")
+    if as_json:
+        print_json({"source": source})
+    else:
+        say(f"Kept as {source}.")
 
 
 @memory.command()
@@ -138,9 +141,10 @@ def forget(source: str, yes: bool, workspace: str, as_json: bool) -> None:
         elif not yes and plan.runs:
             raise click.UsageError("That erases whole runs. With no terminal, pass --yes.")
         nava.forget(plan, person())
-    print_json(plan._asdict()) if as_json else say(
-        "Erased. Files, and runs' snapshots of them, stay."
-    )
+    if as_json:
+        print_json(plan._asdict())
+    else:
+        say("Erased. Files, and runs' snapshots of them, stay.")
 
 
 @memory.command()

@@ -101,7 +101,10 @@ def merge(name: str, yes: bool, workspace: str, as_json: bool) -> None:
                 click.confirm("Merge?", abort=True, err=True)
         with terminal.signals_to(nava.interrupt):
             merged = desk.merge(found.id, person())
-    print_json(_fields(merged)) if as_json else tell(words.next_steps(merged))
+    if as_json:
+        print_json(_fields(merged))
+    else:
+        tell(words.next_steps(merged))
 
 
 @patch.command()
@@ -110,7 +113,10 @@ def reject(name: str, workspace: str, as_json: bool) -> None:
     """Turn a patch down."""
     with Nava(workspace) as nava:
         found = nava.patches().reject(name, person())
-    print_json(_fields(found)) if as_json else tell([words.patch_line(found)])
+    if as_json:
+        print_json(_fields(found))
+    else:
+        tell([words.patch_line(found)])
 
 
 def _fields(found: Patch) -> dict[str, Any]:

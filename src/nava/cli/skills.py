@@ -29,7 +29,10 @@ def list_(workspace: str, as_json: bool) -> None:
     """List the skills, and whether each is as you approved it."""
     with Nava(workspace) as nava:
         found = nava.skills().all()
-    print_json(list(map(_as_json, found))) if as_json else tell(words.skill_lines(found))
+    if as_json:
+        print_json(list(map(_as_json, found)))
+    else:
+        tell(words.skill_lines(found))
 
 
 @skills.command()
@@ -67,7 +70,10 @@ def revoke(name: str, workspace: str, as_json: bool) -> None:
     """Withdraw a skill's approval."""
     with Nava(workspace) as nava:
         nava.skills().revoke(name, person())
-    print_json({"name": name}) if as_json else say(f"The skill {name} is withheld.")
+    if as_json:
+        print_json({"name": name})
+    else:
+        say(f"The skill {name} is withheld.")
 
 
 @skills.command()
@@ -78,7 +84,10 @@ def promote(run: str, name: str, as_json: bool) -> None:
     """Draft a skill from the steps of a run that went well. No model is called."""
     with Nava() as nava:
         path = nava.skills().promote(run, name, person())
-    print_json({"name": name, "path": str(path)}) if as_json else tell([words.drafted(path, name)])
+    if as_json:
+        print_json({"name": name, "path": str(path)})
+    else:
+        tell([words.drafted(path, name)])
 
 
 def _as_json(skill: Skill) -> dict[str, Any]:
