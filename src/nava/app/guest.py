@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic_core import to_json
 
-from nava.app.listeners import Listeners
 from nava.app.starting import Starting
 from nava.domain import events as e
 from nava.domain.conversation import ToolCall, ToolSpec
@@ -24,7 +23,7 @@ from nava.domain.interrupt import POLL_S, Interrupt
 from nava.domain.labels import PUBLIC
 from nava.domain.mcp import Link, Progress
 from nava.domain.policy import Limits
-from nava.domain.ports import Approver, Observer
+from nava.domain.ports import Approver
 from nava.domain.rules import Rules
 from nava.domain.secrets import Masker
 from nava.domain.settings import Settings
@@ -95,7 +94,7 @@ class Guest:
         """Its tools by the settings as they are now, which its next call will find."""
         from nava.app.offering import offered
 
-        with self._scout() as nava:
+        with self._nava._scout() as nava:
             settings = self._as_guest(nava._settings(nava.workspace))
             return list(map(offered, self._within_reach(nava, settings)))
 
@@ -144,18 +143,12 @@ class Guest:
         ceiling = (*settings.ceiling, *self._limits)
         return settings.model_copy(update={"budget": budget, "ceiling": ceiling})
 
-    def _scout(self) -> Starting:
-        """To read the settings with, on any thread and without their notices."""
-        scout = self._nava._twin()
-        scout._observer = Listeners(Observer())
-        return scout
-
     def _outdated(self) -> bool:
         """Whether the settings or a server's approval have changed since the run was taken up."""
         if time.monotonic() - self._read_at < REREAD_S:
             return False
         nava, self._read_at = self._nava, time.monotonic()
-        with suppress(NavaError), self._scout() as scout:
+        with suppress(NavaError), nava._scout() as scout:
             settings = self._as_guest(scout._merged(nava.workspace, None))
             return (settings, nava._links(settings)) != (self._settings, self._links)
         return True  # Taking it up again reports the fault.

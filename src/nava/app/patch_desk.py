@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, get_args
 
 from nava.adapters.settings_files import Choices
 from nava.app import patch_checks, rewordings
-from nava.app.listeners import Listeners
 from nava.app.opening import new_run_id
 from nava.app.own_calls import OwnRun
 from nava.domain import events as e
@@ -15,7 +14,7 @@ from nava.domain.errors import Erased, NavaError, UsageError
 from nava.domain.files import EVALS, Entry, listed, native, portable
 from nava.domain.labels import INTERNAL
 from nava.domain.patches import Patch
-from nava.domain.ports import ContentStore, Observer
+from nava.domain.ports import ContentStore
 from nava.domain.roles import DEFAULT_ROLE
 from nava.domain.secrets import Masker, mask_file
 from nava.domain.skills import Difference, Version, text_of
@@ -168,10 +167,9 @@ class PatchDesk:
     @contextmanager
     def inspector(self, root: Path, choices: Choices) -> Iterator["Nava"]:
         """For reading a folder as a start there would, with no notices."""
-        with self._nava._twin() as twin:
-            twin.workspace, twin._choices, twin._role = root, choices, DEFAULT_ROLE
-            twin._observer = Listeners(Observer())
-            yield twin
+        with self._nava._scout() as scout:
+            scout.workspace, scout._choices, scout._role = root, choices, DEFAULT_ROLE
+            yield scout
 
     # Plumbing
 

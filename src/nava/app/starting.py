@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from nava.adapters.models import completed, key_lookup, open_model
 from nava.adapters.models.keys import KeyNamed
@@ -74,12 +74,17 @@ class Starting(Tidying):
             update={"model": model, "budget": budget.model_copy(update=lower)}
         )
 
+    def _scout(self) -> Self:
+        """A twin to read settings with, on any thread and without their notices."""
+        scout = self._twin()
+        scout._observer = Listeners(Observer())
+        return scout
+
     def _still_granted(self, state: RunState) -> Settings:
         """Its settings, less what the files that it was started with no longer allow."""
         root, started = Path(native(state.started.workspace)), state.started
         config = Path(native(started.config))
-        scout = self._twin()
-        scout._observer = Listeners(Observer())  # Reading them for the run gives the notices.
+        scout = self._scout()  # Reading them for the run gives the notices.
         scout._choices = Choices(config if config.is_file() else None, started.profile, {})
         try:
             now = scout._merged(root, None)
