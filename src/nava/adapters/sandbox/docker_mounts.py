@@ -14,6 +14,7 @@ from typing import NamedTuple
 from nava.adapters.sandbox import git_view, host
 from nava.adapters.sandbox.disguises import Disguise, Disguises
 from nava.adapters.sandbox.mounts import View
+from nava.adapters.sandbox.paths import is_real
 from nava.domain.errors import ToolError
 from nava.domain.files import native, within
 from nava.domain.sandbox import Confinement
@@ -32,6 +33,8 @@ Binds = dict[str, Bind]  # By the path in the container.
 class DockerMounts:
     def __init__(self, view: View, protected: Sequence[str], readable: Sequence[str]) -> None:
         self._root, self._real_root = str(view.seen), os.path.realpath(view.real)
+        resolved = View(Path(self._real_root), view.seen)
+        self._absolute, self._source = resolved.absolute, resolved.source
         self._folder = tempfile.TemporaryDirectory(prefix="nava-", ignore_cleanup_errors=True)
         self._scratch = Path(self._folder.name).resolve()
         self._protected = [*map(native, protected), str(self._scratch)]
@@ -126,13 +129,7 @@ class DockerMounts:
     def _real(self, paths: Iterable[str]) -> list[str]:
         """Those that exist and are not links, since a mount would act on a link's target."""
         sources = (self._source(self._absolute(path)) for path in paths)
-        return [os.path.realpath(p) for p in sources if os.path.exists(p) and not os.path.islink(p)]
-
-    def _source(self, path: str) -> str:
-        return self._real_root + path[len(self._root) :] if within(path, self._root) else path
-
-    def _absolute(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._root, native(path)))
+        return [os.path.realpath(path) for path in sources if is_real(path)]
 
 
 def _pins(binds: Binds, own: Path) -> Binds:

@@ -23,13 +23,23 @@ class View(NamedTuple):
     real: Path
     seen: Path
 
+    def absolute(self, path: str) -> str:
+        """A recorded path, as commands see it."""
+        return os.path.normpath(os.path.join(self.seen, native(path)))
+
+    def source(self, path: str) -> str:
+        """Where a path that commands see really is."""
+        seen = str(self.seen)
+        return str(self.real) + path[len(seen) :] if within(path, seen) else path
+
 
 class Mounts:
     def __init__(
         self, view: View, scratch: Path, protected: Sequence[str], readable: Sequence[str]
     ) -> None:
         root = view.real
-        self._root, self._real_root = str(view.seen), str(root)
+        self._root = str(view.seen)
+        self._absolute, self._source = view.absolute, view.source
         self.tmp, self._shut = scratch / "tmp", scratch / "shut"
         self.tmp.mkdir()
         self._shut.mkdir(0o444)
@@ -53,7 +63,8 @@ class Mounts:
         binds = dict.fromkeys(self._shown(confinement, hidden), "--ro-bind")
         binds[self._root] = "--bind"
         binds |= dict.fromkeys(read_only, "--ro-bind") | dict.fromkeys(writable, "--bind")
-        if narrowed := confinement.only is not None:
+        narrowed = confinement.only is not None
+        if narrowed:
             binds = self._narrowed(binds, confinement.only or (), read_only)
             hidden = [p for p in hidden if not within(p, self._root) or under(p, list(binds))]
             read_only = [path for path in read_only if path in binds]
@@ -102,7 +113,9 @@ class Mounts:
         for path in ("/", *sealed):
             if not under(path, binds):
                 arguments += ["--remount-ro", path]
-        return arguments + ["--remount-ro", self._root] * narrowed, disguise
+        if narrowed:
+            arguments += ["--remount-ro", self._root]
+        return arguments, disguise
 
     def _narrowed(
         self, binds: dict[str, str], only: Sequence[str], read_only: Sequence[str]
@@ -127,12 +140,6 @@ class Mounts:
         if within(path, self._root) and self._tracks(source):
             return ["--ro-bind", str(self._shut), path]  # Git would take an empty one as deleted.
         return ["--tmpfs", path, "--remount-ro", path]
-
-    def _source(self, path: str) -> str:
-        return self._real_root + path[len(self._root) :] if within(path, self._root) else path
-
-    def _absolute(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._root, native(path)))
 
     def _masks(self, secret: Iterable[str], binds: Sequence[str]) -> list[str]:
         """Where each secret path would show, by whatever name its folder is mounted."""
