@@ -33,6 +33,11 @@ class Edit:
     tree: str = ""  # Of a capture, once it is done.
     head: int | None = None  # Of an undo or a redo that got through: the head before it.
 
+    @property
+    def unsure(self) -> bool:
+        """Whether it could be the run's doing or someone else's."""
+        return self.origin in ("uncertain", "taken")
+
 
 class Route(NamedTuple):
     """Reverse `edits[moment:]`, and `head` is in place."""

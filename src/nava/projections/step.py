@@ -88,9 +88,14 @@ class Step:
         return bool(self.effects.command and self.decided and not self.decided.facts.sandbox)
 
     @property
+    def outward(self) -> list[str]:
+        """What it does outside the workspace, whatever its sandbox."""
+        hosts = ", ".join(self.effects.hosts)
+        if self.effects.browser == "acts":
+            return [*self.unseen, f"acts on a page of {hosts}"]
+        return [*self.unseen, f"can send to {hosts}"] if self.effects.hosts else self.unseen
+
+    @property
     def beyond_undo(self) -> list[str]:
         """What it does, or may do, outside the workspace."""
-        reaches = [f"can send to {', '.join(self.effects.hosts)}"] * bool(self.effects.hosts)
-        if self.effects.browser == "acts":
-            reaches = [f"acts on a page of {', '.join(self.effects.hosts)}"]
-        return self.unseen + reaches + ["runs with no sandbox"] * self.unconfined
+        return [*self.outward, "runs with no sandbox"] if self.unconfined else self.outward

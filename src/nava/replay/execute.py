@@ -72,9 +72,8 @@ class Rerun:
     def _take(self, step: Step) -> None:
         gateway, agent, effects = self._gateway, self._gateway.agent, step.effects
         repeatable = step.outcome in ("done", "failed") and not (effects.waits or effects.publishes)
-        if (
-            len(self.recorded.agents) > 1
-        ):  # One agent plays them all, in the order of their effects.
+        if len(self.recorded.agents) > 1:
+            # One agent plays them all, in the order of their effects.
             agent.rules = self.recorded.agents[step.agent].rules_under(gateway.state.settings)
             agent.seen.clear()
             repeatable &= step.outcome == "done" or not effects.writes or bool(effects.command)
@@ -131,7 +130,7 @@ class Rerun:
         unsure = {
             change.path
             for edit in self.recorded.history.edits
-            if edit.origin in ("uncertain", "taken")
+            if edit.unsure
             for change in edit.changes
         }
         passed_over = 0
@@ -155,8 +154,9 @@ def _reaches_out(step: Step) -> str:
     """Why the step must not be repeated. Having had no sandbox is no reason, if it has one now."""
     if step.effects.foreign:
         return "was carried out by another agent"
-    reasons = step.beyond_undo[: -1 if step.unconfined else None]
-    return next(iter(reasons + ["uses a secret"] * bool(step.effects.secrets)), "")
+    if reasons := step.outward:
+        return reasons[0]
+    return "uses a secret" if step.effects.secrets else ""
 
 
 def _described(entry: Entry | None) -> str:

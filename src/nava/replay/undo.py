@@ -58,7 +58,7 @@ def lasting(state: RunState, keep: int) -> list[Lasting]:
         Lasting(step.number, f"it {what}")
         for step in steps
         # No command of another agent's has our sandbox, so saying it of each would bury the rest.
-        for what in step.beyond_undo[: -1 if step.unconfined and step.effects.foreign else None]
+        for what in (step.outward if step.effects.foreign else step.beyond_undo)
     ]
 
 
@@ -66,7 +66,7 @@ def plan_route(
     state: RunState, route: Route, workspace: Workspace, content: ContentStore, *, force: bool
 ) -> Plan:
     edits = state.history.edits[route.moment :]
-    unsure = spans(c for e in edits if e.origin in ("uncertain", "taken") for c in e.changes)
+    unsure = spans(c for edit in edits if edit.unsure for c in edit.changes)
     to_reverse = _to_reverse(edits, route, set(unsure), force=force)
     given_up = {
         (change.path, change.before)
@@ -135,8 +135,7 @@ def _on_the_way(state: RunState, route: Route) -> set[str]:
             paths.update(edit.overwritten)
         elif edit.head is None and edit.origin == "undo":
             paths |= {change.path for change in edit.changes}
-    unsure = (edit for edit in history.edits if edit.origin in ("uncertain", "taken"))
-    return paths | {change.path for edit in unsure for change in edit.changes}
+    return paths | {change.path for edit in history.edits if edit.unsure for change in edit.changes}
 
 
 @dataclass
@@ -196,10 +195,8 @@ class Planner:
                     target = self._merge(path, span.after, target, span.before)
             except _Clash:
                 continue
-            returned = (path, now) in self.given_up and (
-                path,
-                series[-1].before,
-            ) not in self.given_up
+            was_given_up = (path, series[-1].before) in self.given_up
+            returned = (path, now) in self.given_up and not was_given_up
             if returned and target != ours and is_a("file", now):
                 return self._overwrite(path, target, "it holds someone else's work again")
             self.targets[path] = now if target == ours else target
@@ -271,9 +268,8 @@ class Planner:
                 elif not is_a("folder", self._ends_as(above)):
                     self._overwrite(above, NEW_FOLDER, "it is no longer a folder")
         for path in sorted(self.targets, reverse=True):
-            if is_a("folder", self.workspace.entry(path)) and not is_a(
-                "folder", self.targets[path]
-            ):
+            now = self.workspace.entry(path)
+            if is_a("folder", now) and not is_a("folder", self.targets[path]):
                 self._empty(path)
 
     def _empty(self, folder: str) -> None:
