@@ -8,6 +8,7 @@ from pydantic_core import from_json, to_json
 from nava.domain.conversation import clipped
 from nava.domain.files import SKILL, SKILL_FOLDERS, listed
 from nava.domain.untrusted import visible, wrap
+from nava.domain.words import fence_for
 from nava.projections.episodes import changed, label_of
 from nava.projections.run import RunState
 from nava.projections.step import Step
@@ -114,5 +115,5 @@ def _code(text: str) -> str:
     text = clipped(text.strip(), 2000)
     if not re.search("[`\n]", text):
         return f"`{text}`"
-    fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`*", text)))
+    fence = fence_for(text)
     return "\n   ".join(["this:", fence, *text.split("\n"), fence])

@@ -19,5 +19,10 @@ def shortened(text: str, most: int) -> str:
     return text[:most].rstrip("".join(map(chr, range(33, 127))))
 
 
+def fence_for(text: str) -> str:
+    """Markdown's marks for a block of code, longer than any that could end it early."""
+    return "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+
+
 def dollars(amount: float) -> str:
     return f"${amount:,.{2 if amount >= 0.1 else 4}f}"

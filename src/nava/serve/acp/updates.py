@@ -17,6 +17,7 @@ from nava.domain import git
 from nava.domain.conversation import Reply, ToolCall, UserText
 from nava.domain.errors import NavaError
 from nava.domain.files import Change, is_a, listed
+from nava.domain.words import fence_for
 from nava.projections.agent import MAIN
 from nava.wording.calls import arguments_of, headline
 from nava.wording.runs import aside, speaker
@@ -74,7 +75,7 @@ def note(text: str) -> Update:
 
 
 def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    fence = fence_for(text)
     return f"{fence}{language}\n{safe(text).rstrip()}\n{fence}\n"
 
 
