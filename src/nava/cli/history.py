@@ -10,6 +10,7 @@ from nava.cli.progress import Progress, at_work
 from nava.cli.tables import Row, fitted, print_table
 from nava.cli.terminal import json_option, print_json, run_argument, say, warn
 from nava.domain.files import listed
+from nava.domain.model_settings import is_scripted
 from nava.domain.reports import tier
 from nava.domain.words import counted
 from nava.projections.agent import AgentState
@@ -60,7 +61,7 @@ def show(run: str, as_json: bool) -> None:
     freed = " Its snapshots have been freed." * bool(state.history.freed)
     say(closing_line(summary) + undone + freed, bold=True)
     say(f"Objective  {summary.objective}\nWorkspace  {summary.workspace}")
-    say(f"Model      {summary.model}" + " (scripted)" * summary.model.startswith("script:"))
+    say(f"Model      {summary.model}" + (" (scripted)" if is_scripted(summary.model) else ""))
     if parent := summary.forked_from:
         say(f"Forked     from run {parent.run} at step {parent.step}")
     if made:

@@ -18,6 +18,10 @@ USUAL_KEYS = {
 }
 
 
+def is_scripted(model: str) -> bool:
+    return model.startswith("script:")
+
+
 class Prices(Value):
     """In dollars for a million tokens."""
 

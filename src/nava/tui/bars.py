@@ -7,6 +7,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
+from nava.domain.model_settings import is_scripted
 from nava.domain.words import counted
 from nava.tui.looks import keys, row, text
 from nava.tui.session import Session
@@ -66,6 +67,6 @@ def _doing(session: Session, *, in_chat: bool) -> Text:
 
 def footer(hints: Iterable[tuple[str, str]], model: str, width: int) -> list[Strip]:
     left = keys(*hints)
-    model = "scripted replies" if model.startswith("script:") else model
+    model = "scripted replies" if is_scripted(model) else model
     room = width - left.cell_len - 2
     return [row(left, width, text((one_line(model, room) if room > 8 else "", "dim")))]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from nava.domain import events as e
 from nava.domain.conversation import Usage
 from nava.domain.files import listed
+from nava.domain.model_settings import is_scripted
 from nava.domain.reports import Summary
 from nava.domain.words import counted, dollars
 from nava.projections.agent import MAIN
@@ -33,13 +34,17 @@ def spent(steps: int, usage: Usage) -> str:
 
 
 def marked(summary: Summary) -> str:
-    marks = "[scripted] " * summary.model.startswith("script:") + "[undone] " * summary.undone
-    marks += "[schedule] " if summary.schedule else "[on a copy] " * summary.on_copy
-    return marks + summary.objective
+    marks = {
+        "scripted": is_scripted(summary.model),
+        "undone": summary.undone,
+        "schedule": bool(summary.schedule),
+        "on a copy": summary.on_copy and not summary.schedule,
+    }
+    return "".join(f"[{mark}] " for mark, holds in marks.items() if holds) + summary.objective
 
 
 def labelled(model: str) -> str:
-    return model + " (scripted replies, not a real model)" * model.startswith("script:")
+    return f"{model} (scripted replies, not a real model)" if is_scripted(model) else model
 
 
 def not_copied(missing: list[str]) -> str:

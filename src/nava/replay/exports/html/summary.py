@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from nava.domain import events as e
 from nava.domain.conversation import Usage
+from nava.domain.model_settings import is_scripted
 from nava.domain.words import counted
 from nava.projections.run import RunState
 from nava.projections.step import Step
@@ -118,7 +119,7 @@ def _changed(diffs: Diffs) -> str:
 
 def _cautions(state: RunState, models: list[str]) -> Iterator[tuple[str, str]]:
     history = state.history
-    if scripted := [model for model in models if model.startswith("script:")]:
+    if scripted := [model for model in models if is_scripted(model)]:
         which = "The" if scripted == models else "Some of the"
         yield "Scripted", f"{which} replies were played from a file, not written by a real model."
     if parent := state.started.forked_from:
