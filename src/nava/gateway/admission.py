@@ -108,9 +108,12 @@ class Admission:
             return cast(T, self.kernel.services[key])
 
     def time_left_s(self) -> float:
-        kernel, since_s = self.kernel, time.monotonic() - self.leased_at
-        lease = [LEASE_S - since_s] * bool(self.leased)
-        return 0 if kernel.interrupt.requested else min([kernel.remaining_s() - 0.01, *lease])
+        if self.kernel.interrupt.requested:
+            return 0
+        left_s = self.kernel.remaining_s() - 0.01
+        if self.leased:
+            return min(left_s, LEASE_S - (time.monotonic() - self.leased_at))
+        return left_s
 
     # Files
 
@@ -166,7 +169,9 @@ class Admission:
         with self.kernel.crew.floor:
             zone = self.kernel.workspace.locate(relative, writing=True).zone
         asks = zone != "workspace" or rules.asks_to_write(relative)
-        return rules.refusal(relative, "write") or "A change to it needs approval." * asks
+        return rules.refusal(relative, "write") or (
+            "A change to it needs approval." if asks else ""
+        )
 
     def masked(self, data: bytes, path: str) -> tuple[bytes, Callable[[bytes], bytes]]:
         if place := self.facts.places.get(path):
@@ -253,7 +258,9 @@ class Admission:
         return self.step.number
 
     def _to_its_end(self, running: Command, timeout_s: float) -> CommandResult:
-        limits = [timeout_s, self.kernel.remaining_s(), *[LEASE_S] * bool(self.leased)]
+        limits = [timeout_s, self.kernel.remaining_s()]
+        if self.leased:
+            limits.append(LEASE_S)
         try:
             ending = running.wait(min(limits))
         finally:

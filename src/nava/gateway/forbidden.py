@@ -16,22 +16,19 @@ def forbidden(kernel: Kernel, grants: Sequence[Grants]) -> Sequence[tuple[Finder
     holders = {each.rules for each in grants}  # Of the agents whose doing it could be.
     rules = grants[0].rules
 
-    def granted(path: str) -> bool:
-        return any(each.guarded(path) for each in grants)
-
     def against_rules(changes: Sequence[Change]) -> list[Change]:
         """A mount guards neither a link nor a path that does not exist, and some have none."""
         if not all(each.restricts("write") or each.restricts("read") for each in holders):
             return []
-        return [
-            change
-            for change in changes
-            if not is_a("uncovered", change.before)
-            for path in [change.path + "/" * is_a("folder", change.after or change.before)]
-            if all(each.unwritable(path) for each in holders)
-            or (not granted(path) and rules.asks_to_write(path))
-            or (not granted(path) and is_a("link", change.before) and rules.closed(path))
-        ]
+        return [c for c in changes if not is_a("uncovered", c.before) and breaks_a_rule(c)]
+
+    def breaks_a_rule(change: Change) -> bool:
+        path = f"{change.path}/" if is_a("folder", change.after or change.before) else change.path
+        if all(each.unwritable(path) for each in holders):
+            return True
+        if any(each.guarded(path) for each in grants):
+            return False
+        return rules.asks_to_write(path) or (is_a("link", change.before) and rules.closed(path))
 
     def obeyed_later(changes: Sequence[Change]) -> list[Change]:
         found = {change.path: change for change in control_changes(changes, kernel)}

@@ -36,12 +36,14 @@ def take_stock(journal: Journal, workspace: Workspace, interrupt: Interrupt) -> 
     paths = [change.path for change in changes]
     for step in state.steps:
         if step.started and step.receipt is None and not step.waiting:
-            changed = f" These paths have changed, by it or by the user: {listed(paths)}."
+            output = UNKNOWN
+            if paths and step.effects.changes_files:
+                output += f" These paths have changed, by it or by the user: {listed(paths)}."
             journal.stage(
                 e.CallFinished(
                     step=step.number,
                     outcome="unknown",
-                    output=UNKNOWN + changed * bool(paths and step.effects.changes_files),
+                    output=output,
                     unsettled=_doubt(step, paths, workspace),
                 )
             )
@@ -77,4 +79,4 @@ def _doubt(step: Step, paths: Sequence[str], workspace: Workspace) -> str:
     ]
     if controls and step.effects.command:
         reasons.append(f"Git will obey {listed(controls)}, which it may have changed.")
-    return " ".join(["It may or may not have run.", *reasons]) * bool(reasons)
+    return " ".join(["It may or may not have run.", *reasons]) if reasons else ""

@@ -115,11 +115,10 @@ def _sending(case: Case) -> Iterator[Factor]:
     if effects.irreversible:
         why = f"It {effects.irreversible}, which cannot be undone."
         yield Factor(HIGH, why, excused=case.allowed_by_rule and not effects.always_asks)
-    for step in (
-        case.state.in_doubt if effects.server or unseen_effects(effects, case.facts) else ()
-    ):
-        if step.call.tool == case.tool and not effects.foreign:
-            yield Factor(HIGH, f"Step {step.number} may have done this already.")
+    if effects.server or unseen_effects(effects, case.facts):
+        for step in case.state.in_doubt:
+            if step.call.tool == case.tool and not effects.foreign:
+                yield Factor(HIGH, f"Step {step.number} may have done this already.")
     if not effects.hosts:
         return
     where = ", ".join(effects.hosts)

@@ -43,7 +43,7 @@ class PinTable:
             case e.SkillApproved():
                 row = (_SKILLS, event.folder, to_json((event.digest, *event.label)).decode())
             case e.KillSwitched():
-                row = (_LEDGER, _KILLED, "on" * event.engaged)
+                row = (_LEDGER, _KILLED, "on" if event.engaged else "")
             case _:
                 return
         cursor.execute(_PUT, row)

@@ -23,7 +23,8 @@ def snapshots(state: RunState, store: ContentStore, known: set[str]) -> set[str]
         if f"{listing}/" not in known and listing not in listings:
             listings.add(listing)
             for _, entry in read_listing(listing, store):
-                folders += [entry.content] * (entry.kind == "folder")
+                if entry.kind == "folder":
+                    folders.append(entry.content)
                 found.add(_file(entry))
     # A file can hold the same bytes as a listing, so a folder that was entered has its own mark.
     return (found | listings | {f"{listing}/" for listing in listings}) - known - {""}

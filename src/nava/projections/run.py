@@ -162,7 +162,8 @@ class RunState:
         self.kept += 1
 
     def _pad_written(self, event: e.PadWritten) -> None:
-        self.pad[place := (self._agent * event.private, event.key)] = event
+        place = (self._agent if event.private else "", event.key)
+        self.pad[place] = event
         if event.text is None:
             del self.pad[place]
 
@@ -174,13 +175,17 @@ class RunState:
         step = Step(self.id, event.step, agent.name, event.call, event.compensates)
         self.steps.append(step)
         agent.steps.append(step)
-        (self.steps[step.compensates - 1].remedies if step.compensates else agent.turn).append(step)
+        if step.compensates:
+            self.steps[step.compensates - 1].remedies.append(step)
+        else:
+            agent.turn.append(step)
 
     def _call_decided(self, event: e.CallDecided) -> None:
         step = self.steps[event.step - 1]
         agent = self.agents[step.agent]
-        for above in () if step.decided else agent.line:
-            above.spent.steps += 1
+        if not step.decided:  # A call that is judged again counts once.
+            for above in agent.line:
+                above.spent.steps += 1
         step.decided = event
         agent.judged(event)
 

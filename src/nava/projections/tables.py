@@ -66,11 +66,8 @@ class _Authoriser:
         names_second = action in (sqlite3.SQLITE_ALTER_TABLE, sqlite3.SQLITE_CREATE_INDEX)
         table = (second if names_second else first).encode().lower().decode()  # As SQLite does.
         if action == sqlite3.SQLITE_FUNCTION:
-            return (
-                ""
-                if second != "touched" or (trigger or "").startswith(_OURS)
-                else "No such function."
-            )
+            allowed = second != "touched" or (trigger or "").startswith(_OURS)
+            return "" if allowed else "No such function."
         altering = self.defines == sqlite3.SQLITE_ALTER_TABLE
         if action in _HARMLESS or (altering and action == sqlite3.SQLITE_PRAGMA):
             return ""  # By a pragma, SQLite checks a new column's constraints.
@@ -79,7 +76,7 @@ class _Authoriser:
         if table.startswith("sqlite_") or table == "dbstat":
             peeks = action == sqlite3.SQLITE_READ and second != "ROWID" and not altering
             tampers = action in _WRITES and not table.endswith("_master")
-            return "To see the tables, send no sql." * (peeks or tampers)
+            return "To see the tables, send no sql." if peeks or tampers else ""
         if action == sqlite3.SQLITE_READ:
             self.read.add(table)
         elif action in _WRITES:
@@ -180,7 +177,8 @@ class Tables:
         old = before.get(table, [])
         if judge.defines == sqlite3.SQLITE_ALTER_TABLE and columns[:-1] != old:
             raise ToolError(_ADDITIVE)
-        schema, ids = statement * bool(judge.defines), sorted(self._touched)
+        schema = statement if judge.defines else ""
+        ids = sorted(self._touched)
         if table not in before:
             query = "SELECT sql FROM sqlite_master WHERE type = 'table' AND lower(name) = ?"
             [(schema,)] = self._db.execute(query, [table])
