@@ -119,7 +119,7 @@ def _mail_server(url: str, protocol: str) -> str:
     """With its scheme and its port. Left out, each follows from the other."""
     parts = urlsplit(url if "://" in url else f"//{url}")
     upgraded = parts.port in (25, 143, 587)
-    scheme = parts.scheme or protocol + "s" * (not upgraded)
+    scheme = parts.scheme or (protocol if upgraded else f"{protocol}s")
     if scheme not in (protocol, f"{protocol}s") or parts.path.strip("/") or parts.query:
         raise ValueError(f"expected {protocol}s://HOST, or {protocol}://HOST for STARTTLS")
     host = hosts.name_of(hosts.destination(url))

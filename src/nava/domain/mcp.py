@@ -112,9 +112,9 @@ class Launch(Value):
     def problem(self) -> str:
         if self.url and (self.command or self.package or self.args or self.env or self.network):
             return "it has a url, and also the keys of a local server"
-        return "it has no command, package or url" * (
-            not (self.url or self.command or self.package)
-        )
+        if not (self.url or self.command or self.package):
+            return "it has no command, package or url"
+        return ""
 
 
 class Server(Launch, Suite):

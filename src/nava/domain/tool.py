@@ -259,12 +259,12 @@ def _plain(schema: Any, definitions: dict[str, Any], within: tuple[str, ...] = (
     if schema.get("default", 0) is None and (forms := schema.get("anyOf", ()))[1:] == [_NULL]:
         rest = {key: value for key, value in schema.items() if key not in ("anyOf", "default")}
         return _plain(forms[0] | rest, definitions, within)  # It is simply optional.
-    return {
-        key: {field: _plain(each, definitions, within) for field, each in value.items()}
-        if key == "properties"
-        else value
-        if key in ("default", "const", "enum", "examples")
-        else _plain(value, definitions, within)
-        for key, value in schema.items()
-        if key != "title"
-    }
+    plain = {}
+    for key, value in schema.items():
+        if key == "properties":
+            plain[key] = {field: _plain(each, definitions, within) for field, each in value.items()}
+        elif key in ("default", "const", "enum", "examples"):  # These hold data, not schemas.
+            plain[key] = value
+        elif key != "title":
+            plain[key] = _plain(value, definitions, within)
+    return plain

@@ -23,7 +23,7 @@ async def scroll(profile: Profile, direction: Direction, number: int | None) -> 
 async def click(profile: Profile, target: Target, *, confirm: bool) -> View:
     await _click(profile, await _element(profile, target), target, confirm=confirm)
     view = await profile.view()
-    asks = ["The page asks for a file. Use browser_upload."] * bool(profile.chooser)
+    asks = ["The page asks for a file. Use browser_upload."] if profile.chooser else []
     return view._replace(notes=[*view.notes, *asks])
 
 

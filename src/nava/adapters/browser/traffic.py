@@ -112,7 +112,8 @@ class Traffic(Proxy):
     def _patiently(
         self, host: str, port: int, scheme: str, passage: Passage
     ) -> tuple[Route, socket.socket, Passage]:
-        until = time.monotonic() + STARTING_S * (passage.jobs and host == self.awaited)
+        starting = passage.jobs and host == self.awaited
+        until = time.monotonic() + (STARTING_S if starting else 0)
         while True:
             try:
                 return self._reach(host, port, scheme, passage)

@@ -82,7 +82,7 @@ class Tree:
             if inner and inner.url and (host := host_of(inner)):
                 lines = (await asyncio.wait_for(self._read(inner, room), FRAME_S))[1]
                 indented = [line._replace(text=f"  {line.text}") for line in lines]
-                return [Line(f"frame on {host}:", True, False)] * bool(lines) + indented
+                return [Line(f"frame on {host}:", True, False), *indented] if lines else []
         return []
 
     async def _ask(self, frame: Frame, method: str, *arguments: object) -> Any:

@@ -100,7 +100,7 @@ class Mailbox:
         return name
 
     def search(self, query: Query) -> list[int]:
-        criteria: list[object] = ["UNDELETED", *["UNSEEN"] * query.unread]
+        criteria: list[object] = ["UNDELETED", "UNSEEN"] if query.unread else ["UNDELETED"]
         for key, day in (("SINCE", query.since), ("BEFORE", query.before)):
             criteria += [key, day] if day else []
         for key, text in query.texts:

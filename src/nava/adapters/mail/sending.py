@@ -60,7 +60,7 @@ def deliver(login: Login, letter: Letter, message: EmailMessage, errand: Errand)
         if smtp.sock:
             errand.watch(smtp.sock)
         _log_in(smtp, server, login)
-        size = [f"SIZE={len(data)}"] * smtp.has_extn("size")
+        size = [f"SIZE={len(data)}"] if smtp.has_extn("size") else []
         _expect(smtp.mail(mailbox(login.account.address or "")[1], size), "the message")
         for recipient in recipients:
             _expect(smtp.rcpt(recipient), recipient)

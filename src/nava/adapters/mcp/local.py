@@ -148,9 +148,12 @@ class Local:
         what = f"ended with exit code {code}." if ended else why
         printed = ("".join(self._noise) + self._command.read()).strip()[-SHOWN_CHARS:]
         unseen = re.search("No such file|not found|Cannot find|No module", printed)
-        outside = "If that is outside the workspace, name its folder in `readable`." * bool(unseen)
-        advice = _ADVICE.get(Path(self._server.command).name, outside)
-        return what + f" It printed:\n{printed}" * bool(printed) + f"\n{advice}" * bool(advice)
+        outside = "If that is outside the workspace, name its folder in `readable`."
+        if printed:
+            what += f" It printed:\n{printed}"
+        if advice := _ADVICE.get(Path(self._server.command).name, outside if unseen else ""):
+            what += f"\n{advice}"
+        return what
 
     def close(self) -> None:
         self._parts.close()

@@ -105,7 +105,8 @@ class Proxy:
         if not tunnel and url.scheme != "http":
             raise ValueError("expected CONNECT, or a whole http:// address")
         destination = hosts.destination(url.netloc)
-        port = url.port if url.port is not None else 443 if tunnel else 80
+        usual_port = 443 if tunnel else 80
+        port = usual_port if url.port is None else url.port
         authority = f"{hosts.name_of(destination)}:{port}"
         try:
             route, server = self._connect(destination, port, url.scheme)
@@ -221,9 +222,9 @@ def _refuse(client: socket.socket, status: int, message: str) -> None:
     # Of a refused tunnel, most programs show only the first line.
     phrase = "Host not allowed by NAVA" if status == 403 else HTTPStatus(status).phrase
     head = [f"HTTP/1.1 {status} {phrase}", "Connection: close", f"Content-Length: {len(body)}"]
-    head += ["Content-Type: text/plain"] + ['Proxy-Authenticate: Basic realm="NAVA"'] * (
-        status == 407
-    )
+    head.append("Content-Type: text/plain")
+    if status == 407:
+        head.append('Proxy-Authenticate: Basic realm="NAVA"')
     client.sendall("\r\n".join([*head, "", ""]).encode() + body)
     client.shutdown(socket.SHUT_WR)
     while client.recv(CHUNK_BYTES):  # Closing with input unread would discard the answer.

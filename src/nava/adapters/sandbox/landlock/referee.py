@@ -115,7 +115,8 @@ def _open(pid: int, descriptor: int, address: int, flags: int) -> int:
     for own, meant in ((b"/proc/self/", b""), (b"/proc/thread-self/", b""), (b"/dev/fd/", b"fd/")):
         if path.startswith(own):
             path = b"/proc/%d/%s" % (pid, meant + path.removeprefix(own))
-    return os.open(os.path.join(start, path), os.O_PATH | os.O_NOFOLLOW * bool(flags & _NO_FOLLOW))
+    how = os.O_PATH | os.O_NOFOLLOW if flags & _NO_FOLLOW else os.O_PATH
+    return os.open(os.path.join(start, path), how)
 
 
 def _aims_inside(name: str, first: int, second: int) -> bool:

@@ -18,6 +18,7 @@ _CREATE_RULESET, _ADD_RULE = 444, 445
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _MAKE_DEVICES, _TRUNCATE, _RESOLVE_UNIX = 1 << 6 | 1 << 11, 1 << 14, 1 << 16
 _ALL = (1 << 15) - 1
+_BIND_AND_CONNECT = _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 _OF_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
@@ -46,8 +47,10 @@ def ruleset(
     abi: int, readable: Sequence[str], writable: Iterable[str], closed: Sequence[str]
 ) -> int:
     """Gives a descriptor. No socket outside and no TCP port is ever granted."""
-    files = _ALL | _RESOLVE_UNIX * (abi >= UNIX_ABI)
-    handled = struct.pack("QQQ", files, 0b11 * (abi >= TCP_ABI), 0b11 * (abi >= SCOPE_ABI))
+    files = _ALL | _RESOLVE_UNIX if abi >= UNIX_ABI else _ALL
+    network = _BIND_AND_CONNECT if abi >= TCP_ABI else 0
+    scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if abi >= SCOPE_ABI else 0
+    handled = struct.pack("QQQ", files, network, scopes)
     rules = system_call(_CREATE_RULESET, ctypes.c_char_p(handled), len(handled), 0)
     # Listing these shows the name of a closed file, but must not show what a closed folder holds.
     listable = around(readable, [path for path in closed if os.path.isdir(path)])
