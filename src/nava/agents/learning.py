@@ -72,11 +72,12 @@ def draft(state: RunState, name: str, metadata: Mapping[str, str], mask: Mask) -
     head = [f"name: {name}", f"description: {_quoted(f'For tasks such as: {task[:300]}')}"]
     head += ["metadata:", *(f"  {key}: {_quoted(value)}" for key, value in metadata.items())]
     steps = list(dict.fromkeys(_worked(state, mask)))
-    more = f"\n\n{len(steps) - MAX_DRAFT_STEPS} more steps are left out."
+    worked = "\n".join(f"{n}. {step}" for n, step in enumerate(steps[:MAX_DRAFT_STEPS], 1))
+    if len(steps) > MAX_DRAFT_STEPS:
+        worked += f"\n\n{len(steps) - MAX_DRAFT_STEPS} more steps are left out."
     sections = {
         "The task": clipped(mask("\n\n".join(state.objectives)), 4000),
-        "What worked": "\n".join(f"{n}. {s}" for n, s in enumerate(steps[:MAX_DRAFT_STEPS], 1))
-        + more * (len(steps) > MAX_DRAFT_STEPS),
+        "What worked": worked,
         "The result": clipped(mask(state.answer), 2000),
     }
     body = (f"## {title}\n\n{text}" for title, text in sections.items() if text)

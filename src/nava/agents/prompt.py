@@ -70,7 +70,8 @@ def system_prompt(
 ) -> str:
     """`notes` holds the text of each AGENTS.md by its path, the most specific last."""
     parts = [GUIDE.format(workspace=workspace, system=system, date=date)]
-    parts[0] += f"\nSecrets that a call can ask for by name: {', '.join(secrets)}" * bool(secrets)
+    if secrets:
+        parts[0] += f"\nSecrets that a call can ask for by name: {', '.join(secrets)}"
     parts += [f"{NOTES_FROM}{path}\n{text}" for path, text in notes.items()]
     return "\n\n".join(parts)
 
@@ -85,12 +86,15 @@ def brief(
     skills: Mapping[str, str],
 ) -> str:
     """An agent's own part of the system prompt. The last three map names to what they do."""
-    parts = [f"# Your role: {role}\n{prompt}" * bool(prompt), CHILD * child]
+    parts = [f"# Your role: {role}\n{prompt}"] if prompt else []
+    if child:
+        parts.append(CHILD)
     lists = {"Roles that you can delegate to": roles, "For tools_load": suites, SKILLS: skills}
     for title, offered in lists.items():
         lines = [f"- {name}: {what}".rstrip(": ") for name, what in offered.items()]
-        parts.append("\n".join([f"# {title}", *lines]) * bool(lines))
-    return "\n\n".join(filter(None, parts))
+        if lines:
+            parts.append("\n".join([f"# {title}", *lines]))
+    return "\n\n".join(parts)
 
 
 def what_was_missed(state: RunState) -> str:
@@ -106,7 +110,7 @@ def what_was_missed(state: RunState) -> str:
         news.append("The work has moved. The files are as after your last finished call.")
     if state.jobs:
         news.append("Your background jobs have been stopped.")
-    return f"[{' '.join(news)}]" * bool(news)
+    return f"[{' '.join(news)}]" if news else ""
 
 
 def about_the_fork(workspace: str, missing: Sequence[str], at_work: Sequence[str]) -> str:

@@ -56,7 +56,7 @@ def fill(copy: Path, root: Path, wanted: Callable[[str, int], bool]) -> None:
         for name in names:
             mode, *_, size = os.lstat(path := os.path.join(folder, name))[:7]
             plain = (stat.S_ISDIR(mode) or stat.S_ISREG(mode)) and os.access(path, os.R_OK)
-            relative = above + name + "/" * stat.S_ISDIR(mode)
+            relative = f"{above}{name}/" if stat.S_ISDIR(mode) else above + name
             if not ((plain or stat.S_ISLNK(mode)) and wanted(relative, size)):
                 yield name
 

@@ -153,7 +153,7 @@ class PatchDesk:
     def _roll_back(self, patch: Patch, problem: str) -> None:
         try:
             in_the_way = [each.path for each in self._nava.undo(patch.merge).conflicts]
-            obstacle = f"{listed(in_the_way)} has changed since." * bool(in_the_way)
+            obstacle = f"{listed(in_the_way)} has changed since." if in_the_way else ""
         except NavaError as error:
             obstacle = str(error)
         self._move(patch, "merged" if obstacle else "rolled back", PROBE, patch.merge, problem)

@@ -136,5 +136,7 @@ def _checks(
     last = own.call(copy, settings, calls, seen_as=root)[-1]
     nava._record(e.Recalled(sources=(last.run,)), made.id)  # The check quotes its output.
     output = last.receipt.output[-SHOWN_CHARS:] if last.receipt else ""
-    failed = f": {clipped(last.effects.command, 200)}\n{output}" * (last.outcome != "done")
-    yield e.PatchCheck("The tests pass", not failed, f"run {last.run}{failed}")
+    passed, detail = last.outcome == "done", f"run {last.run}"
+    if not passed:
+        detail += f": {clipped(last.effects.command, 200)}\n{output}"
+    yield e.PatchCheck("The tests pass", passed, detail)

@@ -43,10 +43,8 @@ class Remembering(Auditing):
         settings = self._settings(root)
         model = settings.memory.embeddings
         embedder = LocalEmbedder(model, may_download=True) if model else None
-        rules, masker = (
-            Rules(settings, self._role, portable(str(root))),
-            self._masker(root, settings),
-        )
+        rules = Rules(settings, self._role, portable(str(root)))
+        masker = self._masker(root, settings)
         reader = Reader(project, root, rules, self._protected, masker, embedder)
         if len(files := list(reader.files(top))) > MAX_FILES:
             raise UsageError(f"{top} has {len(files):,} files, and the limit is {MAX_FILES:,}.")
@@ -60,7 +58,9 @@ class Remembering(Auditing):
             for file in tracked(files, "Reading", self._indexing):
                 name, before = reader.name(file), known.get(key := portable(file.as_posix()))
                 mark = "" if trusted else (before and before.untrusted) or marks.get(key, "")
-                label = Label("public", mark or portable(name) * (trusted is False))
+                if not mark and trusted is False:
+                    mark = portable(name)
+                label = Label("public", mark)
                 try:
                     kept = reader.read(
                         file, label, before.text if before and not before.state else ""
@@ -118,10 +118,8 @@ class Remembering(Auditing):
             notes = memories.newest("note", project)
             found = {row.source: row.stream for row in notes if row.source == source}
         elif kind == "fact":
-            key, rows = (
-                _checked(m.FactKey, name, "The key"),
-                (*memories.newest("fact"), *memories.newest("proposal")),
-            )
+            key = _checked(m.FactKey, name, "The key")
+            rows = (*memories.newest("fact"), *memories.newest("proposal"))
             found = {
                 f"{key}: {r.text} (event {r.position})": r.stream for r in rows if r.key == key
             }
@@ -195,13 +193,11 @@ class Remembering(Auditing):
 
     def switch_project(self, name: str) -> m.Project:
         """From now on this folder has that project's memory. `.` is the folder's own."""
-        folder, here = (
-            portable((self.workspace / each).resolve().as_posix()) for each in (name, ".")
-        )
+        folder = portable((self.workspace / name).resolve().as_posix())
+        here = portable(self.workspace.resolve().as_posix())
         known = self.projects()
-        found = [each for each in known if each.name == name] or [
-            p for p in known if p.id == folder
-        ]
+        named = [each for each in known if each.name == name]
+        found = named or [each for each in known if each.id == folder]
         if not found and folder != here:
             raise UsageError(f"There is no project {name!r}. `nava projects` lists them.")
         self._record(e.ProjectJoined(workspace=here, project=found[0].id if found else here))

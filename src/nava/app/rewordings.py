@@ -49,7 +49,8 @@ def made_by(
             yield Rewording(notes=True, before=old if before else None, after=new)
         elif split(path)[1] != NOTES:
             old, new = (mask(skill_files.parts(Path(path), data)[1].strip()) for data in versions)
-            yield from [Rewording(notes=False, before=old, after=new)] * bool(new)
+            if new:
+                yield Rewording(notes=False, before=old, after=new)
 
 
 def as_file(patch: Patch, found: list[Rewording]) -> dict[str, bytes]:

@@ -53,8 +53,10 @@ class SettingUp(Running):
         self.require_no_settings(replace=replace)
         path = self.home / FILE_NAME
         lines = ["# NAVA's settings. `nava config show` lists every key.", *self._model_lines()]
-        lines += ["policy:", "  ask: [{tool: shell}]"] * ask_for_commands
-        lines += [TEAM] * team
+        if ask_for_commands:
+            lines += ["policy:", "  ask: [{tool: shell}]"]
+        if team:
+            lines.append(TEAM)
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if path.exists():
             shutil.copy(path, path.with_suffix(".yaml.old"))

@@ -59,7 +59,7 @@ class SkillDesk:
         """Only what the review holds. With `trusted`, the person also lifts its untrusted mark."""
         skill, nava = review.skill, self._nava
         # A pin outlasts any erasure, so it does not say what was read.
-        source = f"the skill {skill.name}" * bool(skill.label.untrusted and not trusted)
+        source = f"the skill {skill.name}" if skill.label.untrusted and not trusted else ""
         label = Label(skill.label.level, source)
         with nava._reading_content():
             nava._record(
@@ -88,7 +88,8 @@ class SkillDesk:
         if not any(step.outcome == "done" for step in state.steps):
             raise UsageError(f"Run {state.id} took no step that a skill could describe.")
         root = nava._root_of(state)
-        if taken := (skills := self._set(root)) and skills.named(name):
+        skills = self._set(root)
+        if skills and (taken := skills.named(name)):
             raise UsageError(f"There is a skill {name} already, in {taken.folder}.")
         label, marks = label_of(state), {"nava-run": state.id}
         marks |= {UNTRUSTED: f"what run {state.id} read"} if label.untrusted else {}
@@ -108,9 +109,10 @@ class SkillDesk:
         return self._nava._skills(root)
 
     def _named(self, name: str) -> tuple[SkillSet, Skill]:
-        if not ((skills := self._set(self._nava.workspace)) and (skill := skills.named(name))):
-            raise UsageError(f"There is no skill {name!r}. `nava skills` lists them.")
-        return skills, skill
+        skills = self._set(self._nava.workspace)
+        if skills and (skill := skills.named(name)):
+            return skills, skill
+        raise UsageError(f"There is no skill {name!r}. `nava skills` lists them.")
 
     def _taint(self, skill: Skill, differences: list[Difference]) -> Label:
         """A run may have written part of it after reading untrusted content."""

@@ -99,7 +99,9 @@ class SkillSet:
         fits = sum(len(skill.description) for skill in skills) <= room
         most = None if fits else room // len(skills)
         return {
-            skill.name: skill.description[:most] * (skill.label_under(rules, SKILL) == INTERNAL)
+            skill.name: skill.description[:most]
+            if skill.label_under(rules, SKILL) == INTERNAL
+            else ""
             for skill in skills
         }
 

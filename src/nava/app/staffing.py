@@ -120,7 +120,8 @@ class Staffing:
         }
         shown = [tool for tool in held.values() if tool.suite not in later or tool in COMMON]
         specs = tuple(tool.spec() for tool in shown if later or tool.name != "tools_load")
-        parts = (prompt.PLANNER if planner else prompt.LEADER * bool(role.members), role.prompt)
+        leading = prompt.LEADER if role.members else ""
+        parts = (prompt.PLANNER if planner else leading, role.prompt)
         brief = prompt.brief(
             rules.role_name,
             "\n\n".join(filter(None, parts)),

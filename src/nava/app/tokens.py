@@ -44,7 +44,8 @@ class TokenDesk:
         """Raises BadToken."""
         if not (token := Token.parse(text)).signed_with(self._key):
             raise BadToken("The token was changed, or was issued with another NAVA_HOME.")
-        if why := self.lapsed(grant := token.grant()):
+        grant = token.grant()
+        if why := self.lapsed(grant):
             raise BadToken(why)
         return grant
 

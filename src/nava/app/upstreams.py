@@ -40,7 +40,7 @@ class Upstreams(Governing):
     def inspect_mcp(self, name: str) -> ServerReport:
         """Install and start a server, to show a person what they would approve."""
         settings, server = self._settings(self._checked(self.workspace)), self._server(name)
-        if problem := server.problem or "it is off" * (not server.enabled):
+        if problem := server.problem or ("" if server.enabled else "it is off"):
             raise UsageError(f"mcp_servers.{name} cannot be used: {problem}.")
         from nava.tools.upstream import slug
 
@@ -141,9 +141,10 @@ class Upstreams(Governing):
     def _server(self, name: str) -> Server:
         servers = self._settings(self.workspace).mcp_servers
         if name not in servers:
-            preset = f" To use the preset, set mcp_servers: {{{name}: {{enabled: true}}}}"
-            known = f"Your settings have: {', '.join(servers) or 'none'}."
-            raise UsageError(f"There is no server {name!r}. {known}{preset * (name in PRESETS)}")
+            advice = f"Your settings have: {', '.join(servers) or 'none'}."
+            if name in PRESETS:
+                advice += f" To use the preset, set mcp_servers: {{{name}: {{enabled: true}}}}"
+            raise UsageError(f"There is no server {name!r}. {advice}")
         return servers[name]
 
     def _report(self, kernel: Kernel, name: str, server: Server, check: bool) -> ServerReport:
