@@ -31,9 +31,8 @@ def collect(
         if fits or not needed or in_use or (spare_latest and not spared):
             size += _weight(needed, lengths)
             kept |= needed
-            if (
-                spare_latest and needed and not spared
-            ):  # Freeing what adds little would gain nothing.
+            if spare_latest and needed and not spared:
+                # Freeing what adds little would gain nothing.
                 spared, keep_bytes = True, max(keep_bytes, size * 1.1)
         else:
             freed.append(run)
@@ -57,9 +56,11 @@ def erase(ledger: Ledger, run: str, by: str) -> list[str]:
             state = fold(ledger.records(other))
             needed = _needs(ledger, state, elsewhere)
             parents[other] = state.started.forked_from.run if state.started.forked_from else ""
-            sharing += [other] * bool(needed & (own - _HOLD_NOTHING))
+            if needed & (own - _HOLD_NOTHING):
+                sharing.append(other)
             kept |= needed
-            elsewhere |= set() if needed & own else needed
+            if needed.isdisjoint(own):
+                elsewhere |= needed
     family = [run]
     for parent in family:  # A fork holds the conversation, and so does a fork of that.
         family += [fork for fork in parents if parents[fork] == parent]

@@ -178,7 +178,9 @@ def _tool_changes(
         may_lack = SEPARATOR in name or any(tool.name == name for tool in optional)
         excused = may_lack and name not in old.keys() & new
         if old.get(name) != new.get(name) and not excused:
-            yield (
-                f"{name} is {'' if name in old else 'not '}offered",
-                "it is not" if name not in new else "it is" + " defined otherwise" * (name in old),
-            )
+            if name not in old:
+                yield f"{name} is not offered", "it is"
+            elif name not in new:
+                yield f"{name} is offered", "it is not"
+            else:
+                yield f"{name} is offered", "it is defined otherwise"

@@ -9,8 +9,8 @@ from nava.replay.exports.fields import Json, present
 def name_of(agent: AgentState, summary: int = 0) -> Json:
     """Of its trajectory, or of that of one of its summaries."""
     run = agent.run.id
-    own = f"/{agent.name}" * bool(agent.parent) + f"/summary-{summary}" * bool(summary)
-    return {"session_id": run, "trajectory_id": run + own}
+    own = f"{run}/{agent.name}" if agent.parent else run
+    return {"session_id": run, "trajectory_id": f"{own}/summary-{summary}" if summary else own}
 
 
 def trajectory(name: Json, agent: Json, steps: list[Json], usage: Usage) -> Json:

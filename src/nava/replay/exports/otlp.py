@@ -114,7 +114,8 @@ def _agent(start: e.Record, agent: AgentState, model: ModelSettings, more: Json)
         **_usage(summary.total_usage),
         **ours(about_agent(agent) | more),
     }
-    name, parent = f"invoke_agent {summary.role}", f"step {summary.step}" * bool(agent.parent)
+    name = f"invoke_agent {summary.role}"
+    parent = f"step {summary.step}" if agent.parent else ""
     span = Span(_place(agent.name), parent, name, INTERNAL, attributes, nanoseconds(start))
     if not agent.parent and (origin := started.forked_from):
         span.links.append(ids(origin.run, f"step {origin.step}" if origin.step else span.place))
@@ -189,7 +190,8 @@ def _usage(usage: Usage) -> Json:
 
 def _output(reply: Reply) -> Json:
     reason = "length" if reply.cut_off else "tool_call" if reply.calls else "stop"
-    parts = [_text(reply.text)] * bool(reply.text) + [_request(call) for call in reply.calls]
+    parts = [_text(reply.text)] if reply.text else []
+    parts += [_request(call) for call in reply.calls]
     message = {"role": "assistant", "parts": parts, "finish_reason": reason}
     return {"gen_ai.output.messages": _json([message]), "gen_ai.response.finish_reasons": [reason]}
 

@@ -14,7 +14,7 @@ def _started(trail: Trail, event: e.CallStarted) -> None:
     if call.effects.foreign:  # No lock could hold its agent.
         return
     needed = [(place.path, written) for place, written in call.places]
-    _taken(trail, event.locks, needed + [(ROOT, True)] * call.effects.unbounded)
+    _taken(trail, event.locks, [*needed, (ROOT, True)] if call.effects.unbounded else needed)
     if needed and not call.effects.changes_files:
         shares = not any(lock.exclusive for lock in event.locks)
         trail.require(10, shares, "a call that only reads took a write lock")

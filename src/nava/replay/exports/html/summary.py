@@ -112,8 +112,10 @@ def _refusal(step: Step) -> str:
 
 def _changed(diffs: Diffs) -> str:
     parts = [f"{counted(number, 'file')} {verb}" for verb, number in sorted(diffs.files.items())]
-    parts += [f"{counted(diffs.folders, 'change')} to folders"] * bool(diffs.folders)
-    parts += [f"{counted(diffs.in_git, 'change')} to git's own records"] * bool(diffs.in_git)
+    if diffs.folders:
+        parts.append(f"{counted(diffs.folders, 'change')} to folders")
+    if diffs.in_git:
+        parts.append(f"{counted(diffs.in_git, 'change')} to git's own records")
     return ", ".join(parts) + "." if parts else "The run left no file in its folder changed."
 
 
