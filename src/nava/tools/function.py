@@ -120,7 +120,7 @@ class Call(Tool):
         _with_paths(arguments, noted)
         undeclared = tuple(p for p in paths if p not in (*declared.reads, *declared.writes))
         key = "writes" if source.risk == "write" else "reads"
-        acts = "has an effect outside the workspace" * (source.risk == "side_effect")
+        acts = "has an effect outside the workspace" if source.risk == "side_effect" else ""
         return declared.model_copy(
             update={
                 key: (*getattr(declared, key), *undeclared),

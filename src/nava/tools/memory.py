@@ -31,9 +31,9 @@ class MemorySearch(Tool):
         hits = context.memory.search(self.query, self.kind, self.max_tokens)
         found = "\n\n".join(f"[{_about(hit, str(context.root))}]\n{hit.text}" for hit in hits)
         named = dict.fromkeys(name for hit in hits[:3] for name in hit.entities)
-        return Output(
-            found + f"\n\nRelated: {listed(list(named))}" * bool(named) or "Nothing matches."
-        )
+        if named:
+            found += f"\n\nRelated: {listed(list(named))}"
+        return Output(found or "Nothing matches.")
 
 
 def _about(hit: Hit, root: str) -> str:
@@ -143,5 +143,8 @@ class TableSql(Tool):
     def run(self, context: ToolContext) -> Output:
         columns, rows, more, changed = context.memory.sql(self.sql, private=self.private)
         lines = [to_json(row, bytes_mode="hex").decode() for row in (columns, *rows) if row]
-        ending = "[There are more rows.]" if more else f"[{changed} rows changed.]" * (not columns)
-        return Output("\n".join([*lines, ending]).rstrip())
+        if more:
+            lines.append("[There are more rows.]")
+        elif not columns:
+            lines.append(f"[{changed} rows changed.]")
+        return Output("\n".join(lines))

@@ -35,7 +35,7 @@ _ABOUT_THE_SANDBOX = (
 
 def _host(address: str) -> str:
     wild = address.startswith("*.") and "." in address[2:]
-    return "*." * wild + hosts.destination(address[2:] if wild else address)
+    return f"*.{hosts.destination(address[2:])}" if wild else hosts.destination(address)
 
 
 def _short_enough(command: str) -> str:
@@ -116,7 +116,8 @@ class ShellJob(Tool):
         return Effects(job=True)
 
     def run(self, context: ToolContext) -> Output:
-        timeout_s, stop = self.timeout_s * (self.action == "wait"), self.action == "stop"
+        timeout_s = self.timeout_s if self.action == "wait" else 0
+        stop = self.action == "stop"
         output = _about_job(self.job, context.await_job(self.job, timeout_s, stop=stop), context)
         return output._replace(failed=output.failed and not stop, waited=self.action == "wait")
 

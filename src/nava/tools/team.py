@@ -97,7 +97,8 @@ def _outcome(children: list[AgentSummary], planned: int, *, one: bool) -> Output
 
 
 def _report(child: AgentSummary) -> dict[str, object]:
-    more = len(child.changed) - SHOWN_PATHS
-    changed = [*child.changed[:SHOWN_PATHS], *[f"and {more} more"] * (more > 0)]
+    changed = list(child.changed[:SHOWN_PATHS])
+    if (more := len(child.changed) - SHOWN_PATHS) > 0:
+        changed.append(f"and {more} more")
     details = {"reason": child.reason, "changed": changed, "answer": child.answer}
     return {"agent": child.agent, "status": child.status} | {k: v for k, v in details.items() if v}

@@ -28,7 +28,8 @@ def shown(view: View, context: ToolContext, offset: int) -> str:
     beside = _fitting((line for n, line in over if not first <= n < last), room // 2)
     more = f" Read on with browser_read(offset={last + 1})." * (last < len(lines))
     footer = f"[Lines {first + 1}-{last} of {len(lines)}.{more}]"
-    return "\n".join([head, *part, footer, *["[Also in view:]"] * bool(beside), *beside])
+    also = ["[Also in view:]", *beside] if beside else []
+    return "\n".join([head, *part, footer, *also])
 
 
 def _masked(lines: Sequence[Line], context: ToolContext) -> Sequence[Line]:

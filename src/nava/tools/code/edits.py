@@ -82,5 +82,6 @@ def patch(drafts: Sequence[Draft]) -> str:
         if draft.before and len(old) <= MAX_COMPARED_LINES:
             changed = list(unified_diff(old, new, n=0, lineterm=""))[2:]
             lines += [line[:MAX_LINE_CHARS] for line in changed[:MAX_PATCH_LINES]]
-            lines += ["[And more.]"] * (len(changed) > MAX_PATCH_LINES)
+            if len(changed) > MAX_PATCH_LINES:
+                lines.append("[And more.]")
     return "\n".join(lines)

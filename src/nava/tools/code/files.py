@@ -97,4 +97,4 @@ class Scan:
     def notes(self) -> list[str]:
         """What the result leaves out."""
         unread = f"[Not read, being over 1 MB, binary or unreadable: {listed(self._passed_over)}.]"
-        return [unread] * bool(self._passed_over)
+        return [unread] if self._passed_over else []

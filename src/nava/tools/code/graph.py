@@ -79,8 +79,10 @@ def about_symbol(context: ToolContext, top: str, symbol: str) -> str:
             where = f"{file.path}:{line}" + f" in {within}" * bool(within)
             uses[kind].append(f"{where}: {file.line(line - 1)}")
     parts = shown or [f"No definition of {symbol} was found."]
-    parts += [f"More definitions: {listed(places, MAX_NAMES)}"] * bool(places)
-    parts += [f"Others of that name: {listed(namesakes, MAX_NAMES)}"] * bool(namesakes)
+    if places:
+        parts.append(f"More definitions: {listed(places, MAX_NAMES)}")
+    if namesakes:
+        parts.append(f"Others of that name: {listed(namesakes, MAX_NAMES)}")
     for kind, found in uses.items():
         if found or kind == "call":
             cut = f", the first {MAX_USES}" * (len(found) > MAX_USES)

@@ -52,7 +52,7 @@ class Pattern:
             not syntax_errors(parse(self._plain + end, self._language)) for end in ("\n", ";")
         )
         doubt = f" The pattern does not parse as {self._language.name}, which may be why."
-        return "No matches." + doubt * (not whole)
+        return "No matches." if whole else f"No matches.{doubt}"
 
 
 def search(context: ToolContext, top: str, code: str, language: str) -> str:

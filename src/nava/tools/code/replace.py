@@ -39,7 +39,9 @@ def replace(context: ToolContext, top: str, code: str, language: str, replacemen
     _write_all(context, drafts)
 
     done = f"Replaced {counted(count, 'place')} in {counted(len(drafts), 'file')}."
-    lines = [done if drafts else f"Nothing was changed. {pattern.nothing_found() * (not left)}"]
+    if not drafts:
+        done = f"Nothing was changed. {'' if left else pattern.nothing_found()}"
+    lines = [done]
     if left:
         lines.append(
             f"[Left alone, since the pattern does not name all that they hold: {listed(left, 50)}.]"

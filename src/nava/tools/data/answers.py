@@ -115,7 +115,8 @@ def _brief(text: str) -> str:
 
 def _anomalies(column: DuckDBPyRelation, type_: object, rows: int, kinds: int) -> Iterable[str]:
     if kinds < 2:
-        yield from ["It has one value throughout." if kinds else "It is empty."] * (rows > 1)
+        if rows > 1:
+            yield "It has one value throughout." if kinds else "It is empty."
     elif is_number(type_) or str(type_).startswith(("DATE", "TIMESTAMP")):
         value = "v::DOUBLE" if is_number(type_) else "epoch(v)"
         finite = column.filter(f"isfinite({value})")

@@ -118,7 +118,9 @@ def changed(path: Path, change: Callable[[sqlite3.Connection], object]) -> tuple
             db.execute(f"PRAGMA max_page_count = {MAX_WRITTEN_MB * MB // page}")
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("BEGIN")
-            db.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action in _REFUSED))
+            db.set_authorizer(
+                lambda action, *_: sqlite3.SQLITE_DENY if action in _REFUSED else sqlite3.SQLITE_OK
+            )
             change(db)
             db.set_authorizer(None)
             db.execute("COMMIT")

@@ -77,7 +77,7 @@ def _defused(table: DuckDBPyRelation) -> tuple[str, str]:
         columns.append(f"{value} AS {quoted(name)}")
     count = sum(table.aggregate(", ".join(["count(*) * 0", *counts[1:]])).fetchall()[0])
     note = f" {count} cell(s) got a ' in front, so that no spreadsheet runs them as formulas."
-    return ", ".join(columns), note * bool(count)
+    return ", ".join(columns), note if count else ""
 
 
 def _workbook(table: DuckDBPyRelation, name: str) -> bytes:

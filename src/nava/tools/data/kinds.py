@@ -208,7 +208,7 @@ def _moment(values: list[Shape], hints: Hints, misfit: Callable[[str], str | Non
         )
     order = f"Read with the {'day' if readings[fitting[0]] else 'month'} first."
     century = " Years of two digits are from 1969 to 2068." * ("%y" in fitting[0])
-    return Kind(type_, fitting[0], (order * (len(readings) == 2) + century).strip())
+    return Kind(type_, fitting[0], (order + century if len(readings) == 2 else century).strip())
 
 
 def _formats(date: re.Match[str], day_first: bool) -> list[str]:

@@ -74,7 +74,8 @@ def _table(source: Source, sheet: calamine.CalamineSheet) -> Table:
             repeated += is_number  # The first column mostly has ids.
             for below in rows[top + 1 : bottom + 1]:
                 below[left : left + 1] = [value]
-    notes += [f"{once} number(s) in merged cells count once, in their first row."] * bool(once)
+    if once:
+        notes.append(f"{once} number(s) in merged cells count once, in their first row.")
     if repeated:
         notes.append(f"{repeated} merged number(s) in the first column are in each of their rows.")
     layout = Layout(enumerate(rows, 1), source.hints.header_row)

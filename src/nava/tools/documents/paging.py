@@ -150,14 +150,14 @@ def _fitted(draft: Slide) -> Iterator[Slide]:
     scale, pages, used = SCALES[1], [list[Piece]()], 0.0
     for piece in (part for each in pieces for part in _cut(each, scale)):
         page, more = pages[-1], height(piece, scale)
-        follows = 60 * (isinstance(piece, Text) and piece.kind == "heading")
+        follows = 60 if isinstance(piece, Text) and piece.kind == "heading" else 0
         if page and used + more + follows + padding([*page, piece]) > HEIGHT:
             pages.append([])
             used = 0
         pages[-1].append(piece)
         used += more
     for number, page in enumerate(pages, 1):
-        part = [b.Span(f" ({number}/{len(pages)})")] * (bool(draft.title) and len(pages) > 1)
+        part = [b.Span(f" ({number}/{len(pages)})")] if draft.title and len(pages) > 1 else []
         yield Slide(draft.title + part, page, scale)
 
 

@@ -90,7 +90,7 @@ def _title(shape: Any, slide: Slide) -> None:
         raise ToolError(f"The heading {text[:40]!r} is too long for a slide.")
     if slide.cover:
         shape.text_frame.vertical_anchor = MSO_ANCHOR.BOTTOM
-    _write(shape.text_frame.paragraphs[0], slide.title, size, "FFFFFF" * slide.cover)
+    _write(shape.text_frame.paragraphs[0], slide.title, size, "FFFFFF" if slide.cover else "")
 
 
 def _body(page: Any, slide: Slide, pictures: Mapping[str, Bitmap]) -> None:
@@ -153,10 +153,10 @@ def _texts(shape: Any, pieces: Sequence[Piece], scale: float, colour: str = "") 
             starts[text.depth] = first, text.mark
             mark = f'buAutoNum type="arabicPeriod" startAt="{min(max(first, 1), 32767)}"'
         properties = paragraph._p.get_or_add_pPr()
-        properties.set("marL", str(Pt(INDENT * text.depth + 8 * isinstance(text.mark, int))))
-        properties.set(
-            "indent", str(-Pt(INDENT * (text.mark != "") + 8 * isinstance(text.mark, int)))
-        )
+        for_number = 8 if isinstance(text.mark, int) else 0
+        hanging = 0 if text.mark == "" else INDENT + for_number
+        properties.set("marL", str(Pt(INDENT * text.depth + for_number)))
+        properties.set("indent", str(-Pt(hanging)))
         properties.append(parse_xml(f"<a:{mark} {nsdecls('a')}/>"))
         shade = colour or {"heading": ACCENT, "quote": GREY}.get(text.kind, "")
         _write(paragraph, text.spans, text.size(scale), shade)
@@ -201,7 +201,7 @@ def _table(shapes: Any, grid: Grid, scale: float, top: float) -> None:
 
 def _picture(shapes: Any, block: b.Picture, pictures: Mapping[str, Bitmap], *box: float) -> None:
     left, top, room, tall = box
-    picture, below = pictures[block.path], CAPTION_HEIGHT * bool(block.caption)
+    picture, below = pictures[block.path], CAPTION_HEIGHT if block.caption else 0
     width, height = picture.within(room, tall - below - GAP, most=2)
     top += (tall - below - height) / 2
     where = map(Pt, (left + (room - width) / 2, top, width, height))

@@ -79,7 +79,7 @@ class _Writer:
         styles["Normal"].paragraph_format.line_spacing = 1.1
         for name in ("Title", *(f"Heading {level}" for level in range(1, 7))):
             styles[name].font.color.rgb = RGBColor.from_string(ACCENT)
-            styles[name].paragraph_format.space_before = Pt(14 * (name != "Title"))
+            styles[name].paragraph_format.space_before = Pt(0 if name == "Title" else 14)
             styles[name].paragraph_format.space_after = Pt(12 if name == "Title" else 5)
         styles["Caption"].font.bold = False
         for name in ("Caption", "Quote"):

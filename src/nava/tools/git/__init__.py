@@ -100,7 +100,8 @@ class GitBranch(_Git):
         if not self.branch:
             return "git branch --list --all --verbose --no-color"
         create = command_line("git branch", *filter(None, (self.branch, self.start)))
-        return f"{create} && " * self.create + command_line("git switch", self.branch)
+        switch = command_line("git switch", self.branch)
+        return f"{create} && {switch}" if self.create else switch
 
 
 class GitStage(_Git):

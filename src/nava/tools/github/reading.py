@@ -51,7 +51,8 @@ def _repository(item: Any) -> str:
 def _issue(item: Any) -> str:
     state = "merged" if (item.get("pull_request") or {}).get("merged_at") else item["state"]
     labels = [f"label {flat(label['name'])}" for label in item.get("labels", ())]
-    facts = [state, *["draft"] * bool(item.get("draft")), f"by {_who(item)}", *labels]
+    draft = ["draft"] if item.get("draft") else []
+    facts = [state, *draft, f"by {_who(item)}", *labels]
     return f"#{item['number']} {flat(item['title'])} ({', '.join(facts)})\n{item['html_url']}"
 
 
@@ -59,7 +60,7 @@ def read(api: Api, repo: str, number: int) -> str:
     with understanding("GitHub"):
         issue = api.get(f"/repos/{repo}/issues/{number}")
         parts = [_issue(issue), _words(issue)]
-        lists = [f"/repos/{repo}/issues/{number}/comments"] * bool(issue["comments"])
+        lists = [f"/repos/{repo}/issues/{number}/comments"] if issue["comments"] else []
         if not issue.get("pull_request"):
             return "\n\n".join(filter(None, [*parts, *_discussion(api, lists)]))
         path = f"/repos/{repo}/pulls/{number}"
@@ -70,7 +71,9 @@ def read(api: Api, repo: str, number: int) -> str:
             f"Head commit: {pull['head']['sha']}\n"
             f"{counted(pull['changed_files'], 'file')}, +{pull['additions']} -{pull['deletions']}",
         )
-        lists += [f"{path}/reviews", *[f"{path}/comments"] * bool(pull["review_comments"])]
+        lists.append(f"{path}/reviews")
+        if pull["review_comments"]:
+            lists.append(f"{path}/comments")
         parts += _discussion(api, lists)
         files, _ = api.every(f"{path}/files")
         if api.get(path)["head"]["sha"] != pull["head"]["sha"]:

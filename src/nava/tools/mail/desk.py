@@ -46,7 +46,8 @@ class Desk:
         none = f"Nothing was found in {call.folder}" + " on this page" * bool(total) + "."
         parts = [f"Messages {start + 1} to {end} of {total:,}." if messages else none]
         parts += ("\n".join(_head(message, brief=True)) for message in messages)
-        parts += [f"For more, ask for page {call.page + 1}."] * (end < total)
+        if end < total:
+            parts.append(f"For more, ask for page {call.page + 1}.")
         return Output("\n\n".join([*parts, f"Folders: {', '.join(folders[:MAX_FOLDERS])}"]))
 
     def read(self, message: str) -> Output:

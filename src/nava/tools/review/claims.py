@@ -60,10 +60,10 @@ def _plain(inline: Token) -> str:
     for each in inline.children or ():
         if each.type == "code_inline":  # It is a part of a quote, but holds no claim of its own.
             pieces.append(re.sub(r"[\"']|(?<![\w.,])(?=\d)", "_", each.content))
-        else:
-            pieces.append(
-                "\n" if each.type.endswith("break") else each.content * (each.tag != "img")
-            )
+        elif each.type.endswith("break"):
+            pieces.append("\n")
+        elif each.tag != "img":
+            pieces.append(each.content)
     return "".join(pieces)
 
 

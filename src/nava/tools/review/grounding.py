@@ -96,7 +96,8 @@ def check(context: ToolContext, path: str | None, text: str) -> str:
     verdict = f"NOT GROUNDED: {len(missing)} in no source" if missing else "GROUNDED: all found"
     lines = [f"{verdict}. Checked {checked} against {counted(len(materials), 'source')}."]
     for heading, part in (("In no source:", missing), ("Found:", found)):
-        lines += [heading, *part] * bool(part)
+        if part:
+            lines += [heading, *part]
     return "\n".join([*lines, _MEANING])
 
 

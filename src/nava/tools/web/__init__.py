@@ -157,7 +157,8 @@ class WebSearch(ConfiguredTool):
 
     def _base(self) -> str | None:
         chosen = self._settings.search
-        return chosen.provider and (chosen.url or accounts.BRAVE * (chosen.provider == "brave"))
+        usual = accounts.BRAVE if chosen.provider == "brave" else ""
+        return chosen.provider and (chosen.url or usual)
 
     def effects(self) -> Effects:
         base = self._base()

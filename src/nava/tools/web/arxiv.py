@@ -77,8 +77,10 @@ def search(context: ToolContext, base: str, call: ArxivSearch) -> str:
     missing = [each for each in call.ids if _unversioned(each) not in known]
     parts = [f"Papers {start + 1} to {end} of {total:,}." if entries else "Nothing was found."]
     parts += map(_described, entries)
-    parts += [f"Not found: {', '.join(missing)}."] * bool(missing)
-    parts += [f"For more, ask for page {call.page + 1}."] * (end < total and not call.ids)
+    if missing:
+        parts.append(f"Not found: {', '.join(missing)}.")
+    if end < total and not call.ids:
+        parts.append(f"For more, ask for page {call.page + 1}.")
     return "\n\n".join(parts)
 
 

@@ -44,10 +44,13 @@ def patiently(
 ) -> Page:
     """A read is tried again after a short rate limit. Nothing else is."""
     tries = MAX_TRIES if request.method == "GET" else 1
-    while (seconds := wait_s(page := context.fetch(request))) is not None:
-        if not (tries := tries - 1) or seconds > MAX_WAIT_S:
+    page = context.fetch(request)
+    while (seconds := wait_s(page)) is not None:
+        tries -= 1
+        if not tries or seconds > MAX_WAIT_S:
             raise ToolError(f"{who}'s rate limit is reached. Try again in {seconds:,.0f} seconds.")
         pause(context, seconds)
+        page = context.fetch(request)
     if page.redirect:
         raise ToolError(f"{who} redirects to {page.redirect}, which was not followed.")
     return page

@@ -111,7 +111,7 @@ class Crawl:
 
     def _report(self, stop: str) -> str:
         unread = f" It stopped at {stop}, with {counted(len(self._queue), 'link')} unread."
-        lines = [f"Read {counted(len(self._pages), 'page')}.{unread * bool(stop)}"]
+        lines = [f"Read {counted(len(self._pages), 'page')}.{unread if stop else ''}"]
         lines += [f"- {url}" for url in self._pages.values()]
         lines += [f"Skipped {each}" for each in self._skipped[:SHOWN_SKIPS]]
         if len(self._skipped) > SHOWN_SKIPS:
