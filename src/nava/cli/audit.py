@@ -189,10 +189,8 @@ def prove(position: int, as_json: bool) -> None:
 def export(run: str, output: str, format: Format, no_content: bool, as_json: bool) -> None:
     """Write a run as a bundle that a stranger can check, a web page, or a trace."""
     with at_work("Exporting") as nava:
-        run, verifier = (
-            nava.export(run, output, format, content=not no_content),
-            nava.verifier_key(),
-        )
+        run = nava.export(run, output, format, content=not no_content)
+        verifier = nava.verifier_key()
     if as_json:
         print_json({"run_id": run, "path": output, "format": format, "key": verifier})
         return

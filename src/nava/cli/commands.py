@@ -129,7 +129,7 @@ def _hint(args: list[str], names: list[str]) -> str:
         close = [typed] if typed in known else get_close_matches(typed, known, 2, 0.7)
         if meant := dict.fromkeys(f"`nava {known[each]}`" for each in close):
             return f" Did you mean {' or '.join(meant)}?"
-    return ' To give the agent a task: nava run "..."' * (" " in " ".join(args))
+    return ' To give the agent a task: nava run "..."' if " " in " ".join(args) else ""
 
 
 @click.group(

@@ -56,10 +56,12 @@ def show(run: str, as_json: bool) -> None:
         agents = [agent.summary().model_dump() for agent in state.agents.values()]
         print_json(summary.model_dump() | {"calls": calls, "agents": agents, "deliverables": made})
         return
-    head = state.history.head
-    undone = f" It was undone{f' after step {head}' * bool(head)}." * summary.undone
-    freed = " Its snapshots have been freed." * bool(state.history.freed)
-    say(closing_line(summary) + undone + freed, bold=True)
+    heading, head = closing_line(summary), state.history.head
+    if summary.undone:
+        heading += f" It was undone after step {head}." if head else " It was undone."
+    if state.history.freed:
+        heading += " Its snapshots have been freed."
+    say(heading, bold=True)
     say(f"Objective  {summary.objective}\nWorkspace  {summary.workspace}")
     say(f"Model      {summary.model}" + (" (scripted)" if is_scripted(summary.model) else ""))
     if parent := summary.forked_from:
@@ -102,9 +104,10 @@ def _show_agent(agent: AgentState) -> None:
             spent(about.steps, about.usage),
             f"{about.ended_s - about.began_s:.1f} s",
         ]
-        facts += [about.model] * (about.model != agent.run.settings.model.name)
+        if about.model != agent.run.settings.model.name:
+            facts.append(about.model)
         lead = f"{'':26}{indent[:-2]}{'┌ ' * bool(indent)}"
-        why = one_line(about.reason, 300) * bool(indent)
+        why = one_line(about.reason, 300) if indent else ""
         say("\n".join(fitted(lead, f"{about.agent}: {', '.join(facts)}. {why}")), fg="cyan")
     for step in agent.steps:
         _show_step(step, indent)

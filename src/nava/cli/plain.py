@@ -87,7 +87,7 @@ def converse(ctx: click.Context, run: str | None, options: dict[str, Any]) -> in
     warn(HELP, dim=True)
     while True:
         try:
-            if line := input("> " * typed).strip():
+            if line := input("> " if typed else "").strip():
                 chat.take(line)
         except EOFError:
             return 0
@@ -118,7 +118,8 @@ def follow(run: str) -> int:
                 if (key := question.request.id) in asked:
                     print_question(question, err=True)
                     warn(f"To answer: nava approve {key}, or nava deny {key}", dim=True)
-            time.sleep(POLL_S * live)
+            if live:
+                time.sleep(POLL_S)
         summary = nava.state(run).summary()
     warn(closing_line(summary))
     return EXIT_CODES.get(summary.status, 0)

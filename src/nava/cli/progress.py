@@ -133,7 +133,7 @@ class Progress(Observer):
             lines = lines[:1]
         failed = receipt.outcome != "done"
         if not failed and receipt.step not in self._commands:
-            lines = [counted(len(lines), "line")] * (len(lines) > 1 and not receipt.changes)
+            lines = [counted(len(lines), "line")] if len(lines) > 1 and not receipt.changes else []
         for line in filter(None, lines[-SHOWN_LINES:]):
             self._line(f"    {one_line(line, 200)}", fg="red" if failed else None, dim=not failed)
         for change in receipt.changes[:SHOWN_LINES]:

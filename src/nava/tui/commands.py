@@ -85,8 +85,8 @@ async def _travel(bench: "Workbench", verb: str, run: str | None, **how: Any) ->
     run, done = await bench.session.do(f"{verb.title()}ing", act)
     lines = list(plan_lines(run, done, verb, dry_run=how["dry_run"], prefix="/"))
     if done.conflicts:
-        words = [f"/{verb}", run, *[f"--to {how['to']}"] * (how["to"] is not None), "--force"]
-        lines.append(Line(f"That would be: {' '.join(words)}", "dim"))
+        to = "" if how["to"] is None else f" --to {how['to']}"
+        lines.append(Line(f"That would be: /{verb} {run}{to} --force", "dim"))
     bench.report(lines)
 
 
@@ -102,7 +102,9 @@ async def fork(bench: "Workbench", step: int | None, into: str | None) -> None:
     made = await session.do("Forking", lambda nava: nava.fork(run, at, folder))
     await bench.open(made.run.run_id)
     lines = [Line(f"You are now in the fork, at {made.run.workspace}.", "green")]
-    bench.report(lines + [Line(not_copied(made.missing), "yellow")] * bool(made.missing))
+    if made.missing:
+        lines.append(Line(not_copied(made.missing), "yellow"))
+    bench.report(lines)
 
 
 @slash

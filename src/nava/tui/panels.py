@@ -65,7 +65,9 @@ def budget_page(session: Session, width: int) -> list[Strip]:
     strips += heading("Cost", width, "the token counts are estimates" * usage.estimated)
     table = [("", "input", "cached", "output", "cost")]
     each = [(agent.name, agent.usage) for agent in state.agents.values()]
-    for name, own in each + [("in all", usage)] * (len(each) > 1):
+    if len(each) > 1:
+        each.append(("in all", usage))
+    for name, own in each:
         counts = own.input_tokens, own.cached_tokens, own.output_tokens
         cost = "no price" if own.cost_usd is None else dollars(own.cost_usd)
         table.append((name, f"{counts[0]:,}", f"{counts[1]:,}", f"{counts[2]:,}", cost))
@@ -168,6 +170,7 @@ def _flame(spans: list[Span], width: int) -> list[Strip]:
             bar, left = text((words, colour), (" " * cells, solid)), max(left - len(words), 0)
         below = range(lane_of[agent.parent] + 1, len(lanes))
         lane = lane_of[agent] = next((n for n in below if lanes[n].cell_len <= left), len(lanes))
-        lanes += [Text()] * (lane == len(lanes))
+        if lane == len(lanes):
+            lanes.append(Text())
         lanes[lane] += text(" " * (left - lanes[lane].cell_len), bar, " ")
     return [row(lane, width + 1) for lane in lanes]

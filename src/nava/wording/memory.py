@@ -18,8 +18,12 @@ def source_name(source: str, workspace: Path) -> str:
 
 
 def marks(label: Label, *, undone: bool = False) -> list[str]:
-    found = [label.level * (rank(label.level) > rank("internal")), "undone" * undone]
-    return list(filter(None, [*found, label.untrusted and f"untrusted, from {label.untrusted}"]))
+    found: list[str] = [label.level] if rank(label.level) > rank("internal") else []
+    if undone:
+        found.append("undone")
+    if label.untrusted:
+        found.append(f"untrusted, from {label.untrusted}")
+    return found
 
 
 def hit_lines(hit: Hit, workspace: Path) -> Iterator[Line]:

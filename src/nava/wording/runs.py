@@ -28,9 +28,8 @@ def what_next(queued: Summary) -> str:
 
 def spent(steps: int, usage: Usage) -> str:
     tokens = "about " * usage.estimated + counted(usage.input_tokens + usage.output_tokens, "token")
-    return ", ".join(
-        [counted(steps, "step"), tokens, *[dollars(usage.cost_usd or 0)] * bool(usage.cost_usd)]
-    )
+    cost = f", {dollars(usage.cost_usd)}" if usage.cost_usd else ""
+    return f"{counted(steps, 'step')}, {tokens}{cost}"
 
 
 def marked(summary: Summary) -> str:
@@ -52,7 +51,7 @@ def not_copied(missing: list[str]) -> str:
 
 
 def speaker(agent: str) -> str:
-    return f"{agent}: " * (agent not in ("", MAIN))
+    return "" if agent in ("", MAIN) else f"{agent}: "
 
 
 def report_line(agent: str, status: str, changed: Iterable[str]) -> Line:

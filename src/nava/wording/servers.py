@@ -12,15 +12,18 @@ from nava.wording.text import Line, Tone, one_line
 
 NONE = "There are none. Add them under mcp_servers in nava.yaml, or try: nava mcp import"
 _TONES: dict[str, Tone] = {"approved": "green", "off": "dim", "failed": "red"}
+_SIGNS: dict[str, Tone] = {"+": "green", "-": "red"}
 _VERDICTS = {"allow": "runs unasked", "ask": "asks", "deny": "refused", "": ""}
 
 
 def launch(server: Server) -> str:
     words = shlex.join(filter(None, (server.package, server.command, *server.args)))
-    reach = f", which can reach {', '.join(server.network)}" * bool(server.network)
-    return (
-        (server.url or words) + reach + f", with {', '.join(server.secrets)}" * bool(server.secrets)
-    )
+    text = server.url or words
+    if server.network:
+        text += f", which can reach {', '.join(server.network)}"
+    if server.secrets:
+        text += f", with {', '.join(server.secrets)}"
+    return text
 
 
 def listing(report: ServerReport, prefix: str = "nava ") -> Iterator[Line]:
@@ -53,9 +56,7 @@ def difference(tool: ServerTool) -> Iterator[Line]:
     elif tool.state == "changed":
         for line in list(unified_diff(_lines(tool.pinned), _lines(tool.offered), lineterm=""))[2:]:
             if not line.startswith("@@"):
-                yield Line(
-                    f"  {line}", "green" if line[0] == "+" else "red" if line[0] == "-" else "dim"
-                )
+                yield Line(f"  {line}", _SIGNS.get(line[0], "dim"))
 
 
 def _lines(definition: Json | None) -> list[str]:

@@ -31,8 +31,10 @@ def skill_lines(skills: Sequence[Skill], prefix: str = "nava ") -> Iterator[Line
         state = f"withheld: {skill.state}" if skill.state in ("new", "changed") else skill.state
         about = "; ".join([state, *marks(skill.label)])
         yield Line(f"{skill.name}  ({about})  {skill.place}", _TONES.get(skill.state, "yellow"))
-        yield from [Line(f"  {one_line(skill.description, 200)}")] * bool(skill.description)
-        yield from [Line(f"  {skill.problem}", "red")] * bool(skill.problem)
+        if skill.description:
+            yield Line(f"  {one_line(skill.description, 200)}")
+        if skill.problem:
+            yield Line(f"  {skill.problem}", "red")
     if not skills:
         yield Line(NO_SKILLS)
     elif waiting := [skill.name for skill in skills if skill.state in ("new", "changed")]:
@@ -68,7 +70,8 @@ def difference_lines(differences: Iterable[Difference]) -> Iterator[Line]:
             each.text.splitlines(True) if each and each.text else [] for each in (before, after)
         )
         lines = list(unified_diff(old, new))[2:]
-        for line in lines if before and after else lines[1:] if after else ():
+        shown = lines if before else lines[1:]  # A new file needs no line numbers.
+        for line in shown if after else ():
             yield Line(_spelled(line.removesuffix("\n")), _SIGNS.get(line[0], "dim"))
         unseen = before and after and not lines and before.entry.content != after.entry.content
         if unseen and after and after.text is not None:
@@ -95,7 +98,7 @@ def no_patches(prefix: str = "nava ") -> str:
 
 
 def patch_line(patch: Patch) -> Line:
-    about = "; ".join([patch.state, *["untrusted"] * bool(patch.proposed.label.untrusted)])
+    about = f"{patch.state}; untrusted" if patch.proposed.label.untrusted else patch.state
     text = f"{patch.id}  {patch.time[:10]}  ({about})  {listed(patch.paths, 3)}"
     return Line(text, _TONES.get(patch.state, "yellow"))
 
@@ -112,7 +115,8 @@ def patch_lines(patch: Patch, differences: Iterable[Difference]) -> Iterator[Lin
         text = f"{'✓' if passed else '✗'} {name}" + f": {first}" * bool(first)
         yield Line(text, "green" if passed else "red")
         yield from (Line(f"    {line}") for line in rest)
-    yield from [Line(f"✗ The probe: {patch.reason}", "red")] * bool(patch.reason)
+    if patch.reason:
+        yield Line(f"✗ The probe: {patch.reason}", "red")
     yield from (Line(f"> {line}", "dim") for line in patch.why.splitlines())
     yield from difference_lines(differences)
 

@@ -31,7 +31,9 @@ def parsed(
     line: str, commands: Mapping[str, click.Command], advice: str
 ) -> tuple[Callable[..., Any], dict[str, Any]]:
     """Its function, and the arguments for that. `advice` is for a name that is not known."""
-    if not (command := commands.get(name := command_in(line))) or not command.callback:
+    name = command_in(line)
+    command = commands.get(name)
+    if not (command and command.callback):
         raise UsageError(unknown(name, commands, advice))
     try:
         given = command.make_context(name, _words(line, command), help_option_names=[]).params

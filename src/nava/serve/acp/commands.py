@@ -29,7 +29,7 @@ _force = click.option("--force", is_flag=True)
 def offered() -> Update:
     def described(name: str, command: click.Command) -> schema.AvailableCommand:
         usages = (
-            [*each.opts * isinstance(each, click.Option), each.metavar or ""]
+            [*(each.opts if isinstance(each, click.Option) else ()), each.metavar or ""]
             for each in command.params
         )
         hint = " ".join(f"[{' '.join(words).strip()}]" for words in usages)

@@ -178,10 +178,11 @@ class Teller:
         diffs = {c.path: diff for c in files[:MOST_DIFFS] if (diff := self._diff(c))}
         rest = [f"{c.path} ({c.verb})" for c in files if c.path not in diffs]
         text = receipt.output + f"\nNot shown: {listed(rest)}" * bool(rest)
+        output = [plain(text)] if text.strip() else []
         return schema.ToolCallProgress(
             tool_call_id=call_id(receipt.step),
             status="completed" if receipt.outcome == "done" else "failed",
-            content=[*[plain(text)] * bool(text.strip()), *diffs.values()],
+            content=[*output, *diffs.values()],
             locations=[self._place(change.path) for change in files[:MOST_DIFFS]] or None,
         )
 
