@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nava.domain.files import portable, within
+from nava.domain.files import portable, under, within
 from nava.domain.labels import INTERNAL, rank
 from nava.domain.secrets import is_secret_file
 from nava.projections.run import RunState
@@ -29,7 +29,7 @@ def may_show(attachment: Attachment, state: RunState, protected: Sequence[str]) 
         guarded = rules.closed(name) or is_secret_file(name) or name in state.downloads
         if guarded or label.untrusted or rank(label.level) > most:
             return False
-        if any(within(path, folder) for folder in protected):
+        if under(path, protected):
             return False
     return True
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nava.domain import events as e
 from nava.domain import passages
-from nava.domain.files import content_name, portable, within
+from nava.domain.files import content_name, portable, under
 from nava.domain.labels import Label
 from nava.domain.memory import CHUNK_BITS
 from nava.domain.ports import Embedder
@@ -41,7 +41,7 @@ class Reader(NamedTuple):
 
     def files(self, top: Path) -> Iterator[Path]:
         def is_open(relative: str) -> bool:
-            return not any(within(str(top / relative), folder) for folder in self.protected)
+            return not under(str(top / relative), self.protected)
 
         found = [top / relative for relative in walk(top, is_open)] if top.is_dir() else [top]
         for folder in {path.parent for path in found}:
@@ -51,7 +51,7 @@ class Reader(NamedTuple):
 
     def _learn_secrets(self, folder: Path, depth: int) -> None:
         """A document may quote a secret file, which git most likely ignores."""
-        if any(within(str(folder), each) for each in self.protected):
+        if under(str(folder), self.protected):
             return
         with suppress(OSError):
             for entry in list(os.scandir(folder)):
@@ -90,7 +90,7 @@ class Reader(NamedTuple):
 
     def _bytes(self, path: Path) -> tuple[bytes, datetime]:
         name = self.name(path)
-        if is_secret_file(name) or any(within(str(path), folder) for folder in self.protected):
+        if is_secret_file(name) or under(str(path), self.protected):
             raise Skipped("it holds secrets")
         if self.rules.closed(name):
             raise Skipped("a rule closes it")

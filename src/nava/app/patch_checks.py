@@ -13,7 +13,7 @@ from nava.app.rewordings import Rewording
 from nava.domain.built_in_roles import role_names
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.events import PatchCheck
-from nava.domain.files import NOTES, Change, Entry, is_a, split, within
+from nava.domain.files import NOTES, Change, Entry, is_a, split, under
 from nava.domain.patches import skill_at
 from nava.domain.ports import ContentStore
 from nava.domain.settings import Settings
@@ -63,7 +63,7 @@ def scope(
             of_a_skill = skill_at(path) and path.endswith(".md") and "/." not in path
             if not (of_a_skill or path in prompts or split(path)[1] == NOTES):
                 yield f"{path} is not a skill's Markdown, a role's prompt or project notes."
-            elif any(within(f"{root.as_posix()}/{path}", each) for each in obeyed):
+            elif under(f"{root.as_posix()}/{path}", obeyed):
                 yield f"{path} is obeyed as settings."
             elif not (after and after.kind == "file") or is_a("link", before):
                 yield f"{path} is not a plain file."

@@ -13,7 +13,7 @@ from nava.adapters.settings_files import DROP_INS, FILE_NAME, chosen_layers
 from nava.app.running import Running
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.extras import EXTRAS, lacking
-from nava.domain.files import portable, within
+from nava.domain.files import portable, under
 from nava.domain.layers import merged
 from nava.domain.model_settings import ModelSettings
 from nava.domain.reports import Finding, Provider
@@ -106,7 +106,7 @@ class SettingUp(Running):
 
         def may_read(path: str) -> bool:
             whole = (root / path).as_posix()
-            return not (rules.closed(path) or any(within(whole, top) for top in self._protected))
+            return not (rules.closed(path) or under(whole, self._protected))
 
         return list(islice(walk(root, may_read), limit))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nava.adapters import skill_files
 from nava.domain.errors import ToolError, UsageError
-from nava.domain.files import SKILL, listed, native, portable, within
+from nava.domain.files import SKILL, listed, native, overlap, portable
 from nava.domain.labels import INTERNAL, rank
 from nava.domain.rules import Rules
 from nava.domain.secrets import is_secret_file
@@ -55,7 +55,7 @@ class SkillSet:
         try:
             if not NAME.fullmatch(skill.name):
                 raise UsageError("A skill's folder is named with up to 64 letters, digits and ._-.")
-            if any(within(skill.folder, p) or within(p, skill.folder) for p in self._protected):
+            if any(overlap(skill.folder, p) for p in self._protected):
                 raise UsageError(f"{folder} holds keys or NAVA's own data.")
             contents = skill_files.read_folder(folder)
             description, label = skill_files.about(folder, contents)

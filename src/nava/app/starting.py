@@ -23,7 +23,7 @@ from nava.app.tidying import Tidying
 from nava.domain import events as e
 from nava.domain.built_in_roles import role_named, role_names
 from nava.domain.errors import UsageError
-from nava.domain.files import listed, native, portable, within
+from nava.domain.files import listed, native, portable, under, within
 from nava.domain.labels import INTERNAL, PUBLIC
 from nava.domain.layers import less_withdrawn, over
 from nava.domain.memory import new_shelf
@@ -151,7 +151,7 @@ class Starting(Tidying):
             nonlocal label
             name = os.path.relpath(path, root) if within(path, workspace) else path
             closed = rules.closed(name) or rules.label_of(name).untrusted
-            if closed or any(within(path, folder) for folder in self._protected):
+            if closed or under(path, self._protected):
                 return False
             label = label.joined(rules.label_of(name))
             return True

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from nava.domain.files import content_name, within
+from nava.domain.files import content_name, overlap
 from nava.domain.labels import Level
 from nava.domain.roles import Errand, Stages
 from nava.domain.sandbox import Power
@@ -164,5 +164,4 @@ class Lock(Value):
     exclusive: bool
 
     def clashes(self, path: str, exclusive: bool) -> bool:
-        overlap = within(path, self.path) or within(self.path, path)
-        return overlap and (exclusive or self.exclusive)
+        return overlap(path, self.path) and (exclusive or self.exclusive)

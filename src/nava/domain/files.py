@@ -121,6 +121,14 @@ def within(path: str, folder: str) -> bool:
     return folder in (path, ROOT) or path.startswith(folder.rstrip("/") + "/")
 
 
+def under(path: str, folders: Iterable[str]) -> bool:
+    return any(within(path, folder) for folder in folders)
+
+
+def overlap(one: str, other: str) -> bool:
+    return within(one, other) or within(other, one)
+
+
 # A file name can hold any byte but NUL, and JSON only Unicode. So a byte that is not UTF-8 is
 # recorded as NUL and two hex digits, which no real name can be mistaken for.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from nava.domain.effects import Effects, Place
-from nava.domain.files import ROOT, is_a, native, within
+from nava.domain.files import ROOT, is_a, native, under
 from nava.domain.labels import INTERNAL, Label, rank
 from nava.domain.rules import joined
 from nava.domain.sandbox import Confinement
@@ -40,15 +40,15 @@ class Grants:
         ]
 
     def unrestorable(self, path: str) -> bool:
-        return any(within(path, place) for place in self.paths)
+        return under(path, self.paths)
 
     def obeyed(self, path: str) -> bool:
         """An ask rule does not count here: its question does not say that anything runs later."""
-        return any(within(path, place) for place in self._obeyed)
+        return under(path, self._obeyed)
 
     def guarded(self, path: str) -> bool:
         path = path.rstrip("/")
-        return any(within(path, place) for place in self._guarded)
+        return under(path, self._guarded)
 
 
 def confine(
@@ -74,7 +74,7 @@ def confine(
     unmasked = {place.path for place in places.values() if place.holds_secrets}
     stand_ins = {}
     for path in _found(kernel, names_secret_file):
-        if path in unmasked or any(within(path, folder) for folder in hidden):
+        if path in unmasked or under(path, hidden):
             continue
         if is_a("uncovered", workspace.entry(path)):
             hidden.append(path)
@@ -100,7 +100,7 @@ def label_in_reach(kernel: "Kernel", confinement: Confinement) -> Label:
     label = INTERNAL
     for rule, test in kernel.agent.rules.path_labels:
         for path in _found(kernel, test):
-            if not any(within(path, folder) for folder in confinement.hidden):
+            if not under(path, confinement.hidden):
                 label = label.joined(joined([rule], path))
                 break
     return label

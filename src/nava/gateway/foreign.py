@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from nava.domain.files import Change, ancestors, native, net, split, within
+from nava.domain.files import Change, ancestors, native, net, overlap, split
 from nava.gateway import between
 from nava.gateway.admission import Admission
 from nava.gateway.confinement import Grants
@@ -71,7 +71,7 @@ def _open(kernel: Kernel) -> list[Step]:
 def _covers(step: Step, path: str) -> bool:
     places = step.decided.facts.places if step.decided else {}
     tops = (places[written].path for written in step.effects.writes)
-    return step.effects.unbounded or any(within(path, top) or within(top, path) for top in tops)
+    return step.effects.unbounded or any(overlap(path, top) for top in tops)
 
 
 def _hold(kernel: Kernel, changes: Sequence[Change], but: Step | None = None) -> None:

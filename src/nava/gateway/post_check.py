@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nava.domain.files import Change, is_a, listed, net, within
+from nava.domain.files import Change, is_a, listed, net, overlap
 from nava.domain.tool import Output
 from nava.gateway import between, foreign
 from nava.gateway.admission import Admission
@@ -41,7 +41,7 @@ def _declared(call: Admission) -> list[Change]:
         change
         for change in call.changes
         if not is_a("uncovered", change.before)
-        if any(within(change.path, top) or within(top, change.path) for top in tops)
+        if any(overlap(change.path, top) for top in tops)
     ]
 
 

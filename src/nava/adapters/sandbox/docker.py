@@ -18,7 +18,7 @@ from nava.adapters.sandbox.docker_mounts import Bind, Binds, DockerMounts
 from nava.adapters.sandbox.host import UNATTENDED
 from nava.adapters.sandbox.mounts import View
 from nava.domain.errors import ToolError
-from nava.domain.files import within
+from nava.domain.files import under
 from nava.domain.interrupt import Interrupt
 from nava.domain.sandbox import Command, Confinement, Container, Power
 from nava.domain.settings import SandboxSettings
@@ -119,7 +119,7 @@ class Docker:
             identity = self._created(image, binds, network)
             # The engine would make a volume's mount point, as root, among the user's files.
             for volume in api.inspect_container(identity)["Config"].get("Volumes") or ():
-                if volume not in binds and any(within(volume, path) for path in binds):
+                if volume not in binds and under(volume, binds):
                     remove(api, identity)
                     raise ToolError(f"The image {image!r} has a volume in the way, at {volume}.")
             container = DockerContainer(api, identity, env, disguise, self._interrupt)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from nava.adapters.sandbox import git_view, host
 from nava.adapters.sandbox.disguises import Disguise, Disguises
-from nava.adapters.sandbox.paths import is_real, topmost, under
-from nava.domain.files import native, within
+from nava.adapters.sandbox.paths import is_real, topmost
+from nava.domain.files import native, under, within
 from nava.domain.sandbox import Confinement
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nava.adapters.sandbox import host
-from nava.domain.files import native, within
+from nava.domain.files import native, under, within
 from nava.domain.sandbox import Confinement
 
 
@@ -45,10 +45,6 @@ def reach_of(
 def is_real(path: str) -> bool:
     """A rule would follow a link, and so guard or open its target."""
     return os.path.exists(path) and not os.path.islink(path)
-
-
-def under(path: str, folders: Iterable[str]) -> bool:
-    return any(within(path, folder) for folder in folders)
 
 
 def topmost(paths: Iterable[str]) -> list[str]:

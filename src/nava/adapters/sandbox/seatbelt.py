@@ -7,8 +7,9 @@ from pathlib import Path
 
 from nava.adapters.sandbox import git_view, host
 from nava.adapters.sandbox.grants import granted
-from nava.adapters.sandbox.paths import Reach, reach_of, under
+from nava.adapters.sandbox.paths import Reach, reach_of
 from nava.adapters.sandbox.process import GROUP_WATCH, Process
+from nava.domain.files import under
 from nava.domain.interrupt import Interrupt
 from nava.domain.sandbox import Command, Confinement, Power
 from nava.domain.settings import SandboxSettings

@@ -26,9 +26,9 @@ from nava.domain.files import (
     is_a,
     join,
     net,
+    overlap,
     portable,
     split,
-    within,
 )
 from nava.domain.ports import ContentStore
 from nava.domain.progress import Report, unwatched
@@ -196,7 +196,7 @@ class LocalWorkspace:
     def _zone(self, path: str, writing: bool) -> Zone:
         if writing and (git.is_control(path, self.entry) or self.runs_later(path)):
             return "runs_later"
-        if writing and any(within(path, p) or within(p, path) for p in self.unrestorable()):
+        if writing and any(overlap(path, p) for p in self.unrestorable()):
             return "uncovered"
         return "workspace"
 

@@ -1,7 +1,7 @@
 """Invariants 7, 11, 12 and 13: what follows when a call fails."""
 
 from nava.domain import events as e
-from nava.domain.files import is_a, listed, within
+from nava.domain.files import is_a, listed, under
 from nava.replay.invariants.trail import Checks, Trail
 
 MAX_REMEDIES = 5
@@ -38,7 +38,7 @@ def _rolled_back(trail: Trail, event: e.CallFinished) -> None:
         left = [
             path
             for path, before, after in event.changes
-            if not effects.anywhere or any(within(path, top) for top in tops)
+            if not effects.anywhere or under(path, tops)
             # A new folder stays if someone else has put something in it.
             if not (is_a("uncovered", before) or (before is None and is_a("folder", after)))
         ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nava.domain import events as e
 from nava.domain.effects import Lock
-from nava.domain.files import ROOT, within
+from nava.domain.files import ROOT, overlap, within
 from nava.replay.invariants.reach import whole
 from nava.replay.invariants.trail import Checks, Trail
 
@@ -36,8 +36,7 @@ def _taken(trail: Trail, locks: Sequence[Lock], needed: Sequence[tuple[str, bool
 
 
 def _clash(one: Lock, other: Lock) -> bool:
-    overlap = within(one.path, other.path) or within(other.path, one.path)
-    return overlap and (one.exclusive or other.exclusive)
+    return overlap(one.path, other.path) and (one.exclusive or other.exclusive)
 
 
 CHECKS: Checks = ((e.CallStarted, _started), (e.UndoStarted, _undo_started))

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from nava.domain import events as e
-from nava.domain.files import within
+from nava.domain.files import overlap, under
 from nava.domain.hosts import covered
 from nava.domain.policy import Limits, names_tool
 from nava.domain.reports import CRITICAL
@@ -72,10 +72,10 @@ def _beyond(limits: Limits, call: Call, root: str) -> Iterator[str]:
         path = whole(root, place.path)
         # A folder on the way to what can be read may be listed.
         tops = [whole(root, top) for top in limits.read or ()]
-        if limits.read is not None and not any(within(path, t) or within(t, path) for t in tops):
+        if limits.read is not None and not any(overlap(path, t) for t in tops):
             yield f"reading {place.path}"
         tops = [whole(root, top) for top in limits.write or ()]
-        if written and limits.write is not None and not any(within(path, top) for top in tops):
+        if written and limits.write is not None and not under(path, tops):
             yield f"writing {place.path}"
 
 

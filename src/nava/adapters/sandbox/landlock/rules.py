@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from nava.adapters.sandbox.landlock.kernel import system_call
-from nava.adapters.sandbox.paths import under
-from nava.domain.files import within
+from nava.domain.files import under, within
 
 # The version of Landlock that brought each. Before the first, any file could be truncated.
 TRUNCATE_ABI, TCP_ABI, SCOPE_ABI, UNIX_ABI = 3, 4, 6, 9

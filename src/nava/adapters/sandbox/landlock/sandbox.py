@@ -13,8 +13,9 @@ from nava.adapters.sandbox import git_view, host
 from nava.adapters.sandbox.grants import granted
 from nava.adapters.sandbox.landlock import kernel, launcher, referee, rules, seccomp
 from nava.adapters.sandbox.landlock.numbers import PROCESSORS
-from nava.adapters.sandbox.paths import Reach, reach_of, topmost, under
+from nava.adapters.sandbox.paths import Reach, reach_of, topmost
 from nava.adapters.sandbox.process import Process
+from nava.domain.files import under
 from nava.domain.interrupt import Interrupt
 from nava.domain.sandbox import Command, Confinement, Power
 from nava.domain.settings import SandboxSettings
