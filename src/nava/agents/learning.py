@@ -104,7 +104,7 @@ def _worked(state: RunState, mask: Mask) -> Iterator[str]:
             verb = "Change" if effects.writes else "Look at"
             yield f"{verb} {', '.join(map(_code, paths))}"
         else:
-            arguments = to_json(from_json(step.call.arguments.strip() or "{}")).decode()
+            arguments = to_json(from_json(step.call.arguments_json)).decode()
             yield f"Call {step.call.tool} with {_code(clipped(mask(arguments), 300))}"
 
 

@@ -25,9 +25,13 @@ class ToolCall(Value):
     tool: str
     arguments: str  # The JSON text as the model wrote it, valid or not.
     cut_off: bool = False
-    echo: dict[str, Any] = Field(
-        default_factory=dict
-    )  # Opaque fields that the server wants back with this call.
+    # Opaque fields that the server wants back with this call.
+    echo: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def arguments_json(self) -> str:
+        """Some models write nothing for a call with no arguments."""
+        return self.arguments.strip() or "{}"
 
 
 class Usage(Value):

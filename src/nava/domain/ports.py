@@ -219,7 +219,7 @@ class Question(NamedTuple):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        arguments: dict[str, Any] = from_json(self.call.arguments.strip() or "{}")
+        arguments: dict[str, Any] = from_json(self.call.arguments_json)
         return arguments
 
     @property

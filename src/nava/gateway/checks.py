@@ -172,7 +172,7 @@ def parse(call: ToolCall, tools: Mapping[str, type[Tool]], agent: AgentState) ->
     if call.cut_off:
         return "The reply was cut off in this call. Send it again, in smaller pieces."
     try:
-        arguments = from_json(call.arguments.strip() or "{}")
+        arguments = from_json(call.arguments_json)
     except ValueError as error:
         return f"The arguments are not valid JSON: {error}."
     if not isinstance(arguments, dict):

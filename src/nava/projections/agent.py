@@ -179,7 +179,7 @@ class AgentState:
         if receipt.outcome == "done":
             self.read_up_to |= dict.fromkeys(step.effects.receives, len(self.run.bus))
         if receipt.outcome == "done" and step.effects.concludes:
-            self.result = step.call.arguments.strip() or "{}"
+            self.result = step.call.arguments_json
         if step.compensates:
             return
         if receipt.unsettled:

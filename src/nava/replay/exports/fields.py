@@ -71,7 +71,7 @@ def present(**fields: object) -> Json:
 def arguments_of(call: ToolCall) -> Json | None:
     """None unless the model wrote an object that any JSON reader can take."""
     try:
-        parsed = from_json(call.arguments.strip() or "{}")
+        parsed = from_json(call.arguments_json)
     except ValueError:
         return None
     return parsed if isinstance(parsed, dict) and _readable(parsed, MAX_NESTING) else None

@@ -23,7 +23,7 @@ def think(earlier: Iterable[ToolCall], call: ReviewThink) -> str:
     thinking = Thinking()
     for each in earlier:
         with suppress(ToolError):  # It is in the same reply, and fails in the same way.
-            thinking.add(ReviewThink.parsed(from_json(each.arguments.strip() or "{}")))
+            thinking.add(ReviewThink.parsed(from_json(each.arguments_json)))
     said = thinking.add(call)
     if not said:
         return "\n".join(map(thinking.shown, thinking.lines))
