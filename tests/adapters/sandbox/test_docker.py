@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from nava.adapters.sandbox import docker_container, docker_engine
+from nava.adapters.sandbox import docker_engine
 from nava.adapters.sandbox.docker import OWNER_LABEL, Docker, problem, seems_present
 from nava.adapters.sandbox.mounts import View
 from nava.domain.errors import ToolError
@@ -192,7 +192,7 @@ def test_an_image_cannot_put_a_volume_in_the_workspace(dock, rig):
 
 
 def test_output_is_bounded_and_keeps_both_ends(dock, monkeypatch):
-    monkeypatch.setattr(docker_container, "KEPT_BYTES", 1000)
+    monkeypatch.setattr("nava.adapters.sandbox.output.KEPT_BYTES", 1000)
     output = dock.run("echo first; yes | head -c 3000000; echo last")
     assert output.startswith("first\n") and output.endswith("last\n")
     assert "bytes were not kept" in output and len(output) < 100_000

@@ -4,7 +4,6 @@ Its first process only waits for its input to close. NAVA holds the other end, s
 ends with NAVA, however that ends.
 """
 
-import codecs
 import secrets
 import shlex
 import socket
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from nava.adapters.sandbox.disguises import Disguise
 from nava.adapters.sandbox.docker_engine import ANSWER_S, explained, remove
 from nava.adapters.sandbox.docker_mounts import PINS
+from nava.adapters.sandbox.output import KeptOutput
 from nava.domain.errors import ToolError
 from nava.domain.interrupt import POLL_S, Interrupt, Interrupted
 from nava.domain.sandbox import Command, Contact, Ending
@@ -24,7 +24,6 @@ from nava.domain.sandbox import Command, Contact, Ending
 if TYPE_CHECKING:
     from docker import APIClient
 
-KEPT_BYTES = 4 * 1024 * 1024  # Of the start of unread output, and as much again of its end.
 SWEEP_S = 2
 KILLED = 137
 
@@ -82,9 +81,7 @@ class _Attached:
         self._interrupt = interrupt
         self._exited, self._heard = threading.Event(), threading.Event()
         self._was_cut = False
-        self._lock = threading.Lock()
-        self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._output = KeptOutput()
 
     def wait(self, timeout_s: float) -> Ending:
         try:
@@ -102,18 +99,15 @@ class _Attached:
         return ()
 
     def read(self) -> str:
-        with self._lock:
-            gap = f"\n[{self._dropped} bytes were not kept]\n" if self._dropped else ""
-            data = self._head + gap.encode() + self._tail
-            self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
-            return self._decoder.decode(data, final=self.exited())
+        return self._output.take(final=self.exited())
 
     def _follow(self, link: socket.socket, finish: Callable[[], object]) -> None:
         def follow() -> None:
             try:
                 with link, suppress(OSError):
                     for chunk in _chunks(link):
-                        self._keep(chunk)
+                        self._output.add(chunk)
+                        self._heard.set()
                 self._was_cut = self._interrupt.requested
                 with suppress(ToolError):  # The engine has gone, and the container's input too.
                     finish()
@@ -121,14 +115,6 @@ class _Attached:
                 self._exited.set()
 
         threading.Thread(target=follow, daemon=True).start()
-
-    def _keep(self, chunk: bytes) -> None:
-        with self._lock:
-            (self._head if len(self._head) < KEPT_BYTES else self._tail).extend(chunk)
-            extra = max(0, len(self._tail) - KEPT_BYTES)
-            del self._tail[:extra]
-            self._dropped += extra
-        self._heard.set()
 
 
 class DockerContainer(_Attached):

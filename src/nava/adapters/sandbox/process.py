@@ -1,24 +1,22 @@
 """A child process with bounded output, that is sure to be gone when it is stopped."""
 
-import codecs
 import os
 import signal
 import subprocess
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nava.adapters.sandbox.output import KeptOutput
 from nava.domain.interrupt import Interrupt, Interrupted
 from nava.domain.sandbox import Contact, Ending
 
 if TYPE_CHECKING:
     from nava.adapters.sandbox.proxy import Proxy
 
-KEPT_BYTES = 4 * 1024 * 1024  # Of the start of unread output, and as much again of its end.
 CHUNK_BYTES = 64 * 1024
 DRAIN_S = 1
 STOP_S = 0.25
@@ -42,7 +40,7 @@ class Process:
         self._was_cut = False
         self._held: set[int] = set()
         self._exit_code: int | None = None
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._output = KeptOutput()
         # Nothing is written to its input, which closes if NAVA dies.
         self._child = subprocess.Popen(
             argv,
@@ -54,10 +52,6 @@ class Process:
             pass_fds=pass_fds,
             start_new_session=True,
         )
-        self._head = bytearray()
-        self._tail: deque[bytes] = deque()
-        self._tail_bytes = self._dropped_bytes = 0
-        self._lock = threading.Lock()
         self._exited = threading.Event()
         self._cuttable = ExitStack()
         self._cuttable.enter_context(interrupt.cutting(self._cut))
@@ -86,19 +80,7 @@ class Process:
     def _read(self) -> None:
         with self._child.stdout or open(os.devnull, "rb") as pipe:
             while chunk := os.read(pipe.fileno(), CHUNK_BYTES):
-                with self._lock:
-                    self._keep(chunk)
-
-    def _keep(self, chunk: bytes) -> None:
-        if len(self._head) < KEPT_BYTES:
-            self._head += chunk
-            return
-        self._tail.append(chunk)
-        self._tail_bytes += len(chunk)
-        while self._tail_bytes > KEPT_BYTES:
-            dropped = len(self._tail.popleft())
-            self._tail_bytes -= dropped
-            self._dropped_bytes += dropped
+                self._output.add(chunk)
 
     def wait(self, timeout_s: float) -> Ending:
         try:
@@ -149,13 +131,7 @@ class Process:
             self._child.stdin.close()
 
     def read(self) -> str:
-        with self._lock:
-            gap = f"\n[{self._dropped_bytes} bytes were not kept]\n" if self._dropped_bytes else ""
-            data = b"".join((self._head, gap.encode(), *self._tail))
-            self._head.clear()
-            self._tail.clear()
-            self._tail_bytes = self._dropped_bytes = 0
-        return self._decoder.decode(data, final=self._exit_code is not None)
+        return self._output.take(final=self._exit_code is not None)
 
 
 def _signal(pid: int, number: int) -> None:
