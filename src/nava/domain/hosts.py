@@ -11,6 +11,7 @@ _NAME = re.compile(r"[a-z0-9_]([a-z0-9_.-]{0,252})")
 _IN_TEXT = re.compile(
     r"https?://[^\s/?#<>\"'`)]+|(?<![\w@./-])(?:localhost|[\w-]{1,63}(?:\.[\w-]{1,63})+)(?::\d+)?"
 )
+_NAT64 = bytes.fromhex("0064ff9b") + bytes(8)  # 64:ff9b::/96
 # A word such as setup.py names a file, although someone could register it as a domain.
 _FILE_ENDINGS = "ac am as cc cl cs in java md mk ml mm mov pl pm ps py rs sh so tf zip".split()
 
@@ -54,6 +55,13 @@ def is_loopback(host: str) -> bool:
         address = getattr(address, "ipv4_mapped", None) or address
         return address.is_loopback or address.is_unspecified
     return f".{name}".endswith(".localhost")
+
+
+def ipv4_inside(address: ipaddress.IPv6Address) -> ipaddress.IPv4Address | None:
+    """Where an address really leads, if it only wraps one of IPv4."""
+    translated = address.packed.startswith(_NAT64)
+    inner = ipaddress.IPv4Address(address.packed[-4:]) if translated else None
+    return address.ipv4_mapped or address.sixtofour or inner
 
 
 def named_in(text: str) -> set[str]:

@@ -12,7 +12,6 @@ from urllib.request import getproxies, proxy_bypass
 from nava.domain import hosts
 
 CONNECT_S = 30
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 Entry = Literal["address", "name", "wildcard"]
 
@@ -66,8 +65,7 @@ def may_reach(entry: Entry, address: str) -> bool:
     """Whoever controls a name chooses its address, and cloud credentials are at link-local ones."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
-        embedded = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else None
-        ip = ip.ipv4_mapped or ip.sixtofour or embedded or ip
+        ip = hosts.ipv4_inside(ip) or ip
     if entry == "wildcard":
         return ip.is_global and not ip.is_multicast
     return entry == "address" or not ip.is_link_local

@@ -6,9 +6,7 @@ import socket
 import httpx2
 
 from nava.domain.errors import ToolError
-from nava.domain.hosts import destination, is_local
-
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+from nava.domain.hosts import destination, ipv4_inside, is_local
 
 
 def checked(url: str) -> httpx2.URL:
@@ -48,8 +46,7 @@ def hosts_to_try(url: httpx2.URL, *, private: bool, proxied: bool) -> list[str]:
 def is_public(text: str) -> bool:
     address = ipaddress.ip_address(text)
     if isinstance(address, ipaddress.IPv6Address):
-        translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        if inner := address.ipv4_mapped or address.sixtofour or translated:
+        if inner := ipv4_inside(address):
             return is_public(str(inner))
         if address.is_site_local or address.is_reserved:
             return False
