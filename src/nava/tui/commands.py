@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from nava.domain.errors import UsageError
 from nava.domain.reports import Plan
 from nava.domain.settings import Budget
-from nava.tui import learning
+from nava.tui import learning, remembering
 from nava.tui.looks import THEMES
 from nava.wording.runs import not_copied
 from nava.wording.slash import parsed
@@ -217,7 +217,7 @@ async def mcp(bench: "Workbench", action: str | None, **which: Any) -> None:
 @click.option("--yes", is_flag=True, help="Forget what was last shown.")
 async def memory(bench: "Workbench", words: tuple[str, ...], yes: bool) -> None:
     """Browse or search memory; or add, note or forget"""
-    await learning.tend_memory(bench, words, yes)
+    await remembering.tend_memory(bench, words, yes)
 
 
 @slash
@@ -225,7 +225,7 @@ async def memory(bench: "Workbench", words: tuple[str, ...], yes: bool) -> None:
 @click.argument("words", nargs=-1)
 async def twin(bench: "Workbench", action: str | None, words: tuple[str, ...]) -> None:
     """See and correct what NAVA believes about you"""
-    await learning.twin(bench, action, words)
+    await remembering.twin(bench, action, words)
 
 
 @slash
@@ -233,7 +233,7 @@ async def twin(bench: "Workbench", action: str | None, words: tuple[str, ...]) -
 @click.argument("words", nargs=-1)
 async def projects(bench: "Workbench", action: str | None, words: tuple[str, ...]) -> None:
     """List the projects, name this one, or switch"""
-    await learning.projects(bench, action, words)
+    await remembering.projects(bench, action, words)
 
 
 @slash
