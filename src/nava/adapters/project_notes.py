@@ -45,7 +45,7 @@ def as_told(data: bytes, window: int) -> str:
     most = _most(window)
     text = data[:most].decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     cut = f"\n[Cut at {most} bytes. Read the file for the rest.]"
-    return text.strip() + cut * (len(data) > most)
+    return text.strip() + (cut if len(data) > most else "")
 
 
 def _most(window: int) -> int:

@@ -113,7 +113,8 @@ def _transcript(messages: Sequence[Message], chars: int) -> Iterator[str]:
     while total > chars and dropped < len(entries) - 2:
         dropped += 1
         total -= sizes[dropped]
-    entries[1 : dropped + 1] = [f"[{dropped} messages are left out.]"] * bool(dropped)
+    if dropped:
+        entries[1 : dropped + 1] = [f"[{dropped} messages are left out.]"]
     size = max(_fair_size(list(map(len, entries)), chars), LEAST_CHARS)
     return (clipped(entry, size) for entry in entries)
 

@@ -137,7 +137,7 @@ def _fault(agent: AgentState, reply: Reply) -> str:
         return "empty"
     if RESULT_TOOL in (tools := [tool.name for tool in agent.context.tools]):
         return "not the result"
-    return "a call written as text" * _ends_in_a_call(text, tools)
+    return "a call written as text" if _ends_in_a_call(text, tools) else ""
 
 
 def _ends_in_a_call(text: str, tools: list[str]) -> bool:

@@ -98,12 +98,8 @@ class SkillSet:
         room = min(LISTED_CHARS, rules.settings.model.context_window // 4)
         fits = sum(len(skill.description) for skill in skills) <= room
         most = None if fits else room // len(skills)
-        return {
-            skill.name: skill.description[:most]
-            if skill.label_under(rules, SKILL) == INTERNAL
-            else ""
-            for skill in skills
-        }
+        plain = {skill.name for skill in skills if skill.label_under(rules, SKILL) == INTERNAL}
+        return {each.name: each.description[:most] if each.name in plain else "" for each in skills}
 
     def outside(self, rules: Rules) -> tuple[list[str], list[str]]:
         """The folders that commands may read besides the workspace, and what stays shut there."""

@@ -50,8 +50,11 @@ def schema(case: Case) -> Objections:
 
 def scope(case: Case) -> Objections:
     effects, rules = case.effects, case.agent.rules
-    switches = [*case.switches, *["enable_terminal_execution"] * bool(effects.command)]
-    switches += ["enable_external_integrations"] * bool(effects.hosts)
+    switches = list(case.switches)
+    if effects.command:
+        switches.append("enable_terminal_execution")
+    if effects.hosts:
+        switches.append("enable_external_integrations")
     if switch := rules.switched_off(switches):
         yield "deny", f"The user has turned this off (security_switches.{switch})."
     if effects.anywhere and rules.read_only:

@@ -171,9 +171,11 @@ def _damage(call: Admission) -> str:
         for change in call.changes
         if is_a("uncovered", change.before) and call.grants.unrestorable(change.path)
     ]
-    reasons = call.step.unseen + [f"changed {listed(lost)} with no snapshot"] * bool(lost)
+    reasons = call.step.unseen
+    if lost:
+        reasons = [*reasons, f"changed {listed(lost)} with no snapshot"]
     what = "may still be running" if call.output.unknown else "failed"
-    return f"It {what}, and it {' and '.join(reasons)}, which cannot be undone." * bool(reasons)
+    return f"It {what}, and it {' and '.join(reasons)}, which cannot be undone." if reasons else ""
 
 
 def _compensation(call: Admission) -> ToolCall | None:

@@ -61,8 +61,8 @@ def effects_of(name: str, server: Server) -> Effects:
 
 
 def switches_of(server: Server) -> tuple[str, ...]:
-    local = ("enable_terminal_execution",) * (not server.url)
-    return local + ("enable_external_integrations",) * bool(server.hosts)
+    local = () if server.url else ("enable_terminal_execution",)
+    return (*local, "enable_external_integrations") if server.hosts else local
 
 
 class ToolCall(ServerCall):

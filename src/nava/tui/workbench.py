@@ -95,8 +95,10 @@ class Workbench(App[None]):
         while True:
             await self.session.catch_up()
             self.frame.update()
-            if (question := self.session.story.request) != asked and (asked := question):
+            question = self.session.story.request
+            if question and question != asked:
                 self.bell()
+            asked = question
             await asyncio.sleep(FRAME_S)
 
     async def _settle_in(self) -> None:
@@ -276,8 +278,9 @@ class Workbench(App[None]):
         self.session.interrupt()  # After a fault too, no run goes on unseen.
 
     def parting(self) -> list[Line]:
-        lines = [Line(self._fault)] * bool(self._fault)
-        unsent = "\n".join([*self.session.unread, self.frame.prompt.text]).strip()
-        lines += [Line(f"Not sent: {unsent}")] * bool(unsent)
-        run = self.session.run
-        return lines + [Line(f"To come back: nava chat --continue {run}", "dim")] * bool(run)
+        lines = [Line(self._fault)] if self._fault else []
+        if unsent := "\n".join([*self.session.unread, self.frame.prompt.text]).strip():
+            lines.append(Line(f"Not sent: {unsent}"))
+        if run := self.session.run:
+            lines.append(Line(f"To come back: nava chat --continue {run}", "dim"))
+        return lines

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from nava.domain.errors import ToolError
+from nava.domain.files import listed
 from nava.domain.tool import ToolContext
 from nava.domain.web import Page, Request
 from nava.tools.web import ArxivSearch
@@ -99,14 +100,13 @@ def _query(text: str) -> str:
 
 def _described(entry: Element) -> str:
     authors = [_text(author, "name") for author in entry.findall("{*}author")]
-    others = f" and {len(authors) - MAX_AUTHORS} more" * (len(authors) > MAX_AUTHORS)
     first, last = _text(entry, "published")[:10], _text(entry, "updated")[:10]
     subjects = ", ".join(flat(each.get("term")) for each in entry.findall("{*}category"))
     return "\n".join(
         [
             f"{_id(entry)}: {_text(entry, 'title')}",
             f"https://arxiv.org/abs/{_id(entry)}",
-            f"  By {', '.join(authors[:MAX_AUTHORS])}{others}",
+            f"  By {listed(authors, MAX_AUTHORS)}",
             f"  Submitted {first}" + f", revised {last}" * (last != first) + f"; {subjects}",
             *(
                 f"  {label}: {said}"
