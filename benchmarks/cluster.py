@@ -22,7 +22,7 @@ import workload
 from replies import encode_reply
 from report import cell, table
 
-from nava import Nava
+from nava import Nava, Observer
 
 sys.path.append(str(Path(__file__).parent.parent))
 from tests import servers
@@ -88,12 +88,14 @@ class Cluster:
 
 
 def write(home: Path, folders: list[Path], barrier: threading.Barrier) -> None:
-    for number, folder in enumerate(folders):
-        with Nava(folder, home=home) as nava:
-            if number == 1:  # The first run has loaded the modules.
-                barrier.wait()
-            nava.run(workload.OBJECTIVE)
-    barrier.wait()
+    with Nava(home=home) as lasting:
+        lasting.verifier_key()  # It keeps the process's connections open, as a worker does.
+        for number, folder in enumerate(folders):
+            with Nava(folder, home=home) as nava:
+                if number == 1:  # The first run has loaded the modules.
+                    barrier.wait()
+                nava.run(workload.OBJECTIVE)
+        barrier.wait()
 
 
 def steps_a_second(url: str, writers: int, runs: int, steps: int) -> float:
@@ -124,7 +126,7 @@ def share_of_ideal(url: str, queue: str, runs: int, steps: int, workers: int) ->
     with ExitStack() as parts:
         cluster = Cluster(parts, url, queue, steps, 1)
         workload.lay_out(folder := cluster.base / "files", workload.script(steps))
-        nava = parts.enter_context(Nava(folder, home=cluster.first))
+        nava = parts.enter_context(Nava(folder, home=cluster.first, observer=Observer()))
         nava.kill("benchmark")  # Workers then hold what they are given.
         for n in range(workers):
             command = [sys.executable, "-m", "nava", "worker", f"--max-runs={runs // workers}"]

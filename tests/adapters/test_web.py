@@ -16,10 +16,11 @@ import httpx2
 import pytest
 
 from nava.adapters.web import converter
-from nava.adapters.web.addresses import checked, is_public
+from nava.adapters.web.addresses import checked
 from nava.adapters.web.exchange import _follows
 from nava.adapters.web.http import HttpWeb
 from nava.domain.errors import ToolError
+from nava.domain.hosts import is_public
 from nava.domain.interrupt import Interrupt, Interrupted
 from nava.domain.web import Request
 from tests.rig import wait_for

@@ -64,6 +64,16 @@ def ipv4_inside(address: ipaddress.IPv6Address) -> ipaddress.IPv4Address | None:
     return address.ipv4_mapped or address.sixtofour or inner
 
 
+def is_public(text: str) -> bool:
+    address = ipaddress.ip_address(text)
+    if isinstance(address, ipaddress.IPv6Address):
+        if inner := ipv4_inside(address):
+            return is_public(str(inner))
+        if address.is_site_local or address.is_reserved:
+            return False
+    return address.is_global and not address.is_multicast
+
+
 def named_in(text: str) -> set[str]:
     """The destinations that a person's words name, each with and without `www.`."""
     found = set()

@@ -52,6 +52,7 @@ def test_an_entry_covers_only_what_it_names(destination, kind):
     [
         ("1.2.3.4 2a00::1", "address name wildcard"),
         ("127.0.0.1 10.0.0.1 100.64.0.1 0.0.0.0 ::1 fd00::1 ::ffff:10.0.0.1", "address name"),
+        ("fec0::1 ::10.0.0.1 64:ff9b:1::a00:1", "address name"),
         ("169.254.1.1 fe80::1 ::ffff:169.254.1.1 64:ff9b::a9fe:101 2002:a9fe:101::", "address"),
     ],
 )

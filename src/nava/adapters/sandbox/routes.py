@@ -63,11 +63,11 @@ def entry_for(destination: str, entries: Sequence[str]) -> Entry | None:
 
 def may_reach(entry: Entry, address: str) -> bool:
     """Whoever controls a name chooses its address, and cloud credentials are at link-local ones."""
+    if entry == "wildcard":
+        return hosts.is_public(address)
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
         ip = hosts.ipv4_inside(ip) or ip
-    if entry == "wildcard":
-        return ip.is_global and not ip.is_multicast
     return entry == "address" or not ip.is_link_local
 
 

@@ -1,12 +1,11 @@
 """Where a request may go, and by which way."""
 
-import ipaddress
 import socket
 
 import httpx2
 
 from nava.domain.errors import ToolError
-from nava.domain.hosts import destination, ipv4_inside, is_local
+from nava.domain.hosts import destination, is_local, is_public
 
 
 def checked(url: str) -> httpx2.URL:
@@ -41,13 +40,3 @@ def hosts_to_try(url: httpx2.URL, *, private: bool, proxied: bool) -> list[str]:
     if not private and not all(map(is_public, found)):
         raise ToolError(f"{name} is on this machine or a private network, so it was not fetched.")
     return [name] if proxied else list(dict.fromkeys(found))
-
-
-def is_public(text: str) -> bool:
-    address = ipaddress.ip_address(text)
-    if isinstance(address, ipaddress.IPv6Address):
-        if inner := ipv4_inside(address):
-            return is_public(str(inner))
-        if address.is_site_local or address.is_reserved:
-            return False
-    return address.is_global and not address.is_multicast
