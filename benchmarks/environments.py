@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from functools import cache
 from pathlib import Path
 
 from workload import RunFailed
@@ -29,6 +30,7 @@ def peer_python(name: str) -> Path:
     return python
 
 
+@cache
 def nava_program() -> Path:
     """The `nava` command installed beside this interpreter."""
     program, package = Path(sys.executable).with_name("nava"), importlib.util.find_spec("nava")

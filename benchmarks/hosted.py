@@ -12,7 +12,7 @@ from pathlib import Path
 from contenders import Contender, Job, nava_arguments
 from environments import PEERS, nava_program
 from loop import run_trial, step_counts
-from report import Target, render
+from report import Results, Target, render
 from rounds import conditions, measure, parser_for
 from vendor_replies import MODELS
 from workload import OBJECTIVE
@@ -37,6 +37,12 @@ def target(vendor: str, steps: int) -> Target:
     return Target(title, steps, figure, (f"pydantic-ai, {vendor}",), 1, ours=f"nava, {vendor}")
 
 
+def compare(scratch: Path, rounds: int, sizes: list[int], only: list[str]) -> Results:
+    contenders = [contender for vendor in only for contender in pair(vendor)]
+    trials = {each.name: partial(run_trial, each, scratch) for each in contenders}
+    return measure(trials, sizes, rounds, warm_up_steps=2)
+
+
 def vendors(text: str) -> list[str]:
     if unknown := set(text.split(",")) - set(MODELS):
         raise argparse.ArgumentTypeError(f"expected some of {[*MODELS]}, found {sorted(unknown)}")
@@ -50,14 +56,13 @@ def main() -> int:
     add("--steps", type=step_counts, default="50,500", help="the values of N")
     options = parser.parse_args()
 
-    contenders = [contender for vendor in options.only for contender in pair(vendor)]
-    trials = {each.name: partial(run_trial, each, options.scratch) for each in contenders}
-    results = measure(trials, options.steps, options.rounds, warm_up_steps=2)
+    results = compare(options.scratch, options.rounds, options.steps, options.only)
+    names = [contender.name for vendor in options.only for contender in pair(vendor)]
     columns = [(f"ms a step, N={n}", n, "step_ms") for n in options.steps if n > 1]
     columns += [(f"Process, s, N={n}", n, "process_s") for n in options.steps]
     targets = [target(vendor, steps) for vendor in options.only for steps in options.steps]
     print(conditions(options.rounds), end="\n\n")
-    print(render(results, list(trials), columns, targets))
+    print(render(results, names, columns, targets))
     return 1 if results.failures else 0
 
 

@@ -11,29 +11,27 @@ from functools import partial
 from pathlib import Path
 
 from contenders import CONTENDERS, NAVA, Contender
-from report import Column, Sample, Target, render
+from report import Column, Results, Sample, Target, render
 from rounds import conditions, measure, parser_for
 from trial import MB, disk_mb, run_agent, run_nava
 from workload import check, expect, lay_out, script, texts
 
 NAMES = [contender.name for contender in CONTENDERS]
 DURABLE = ("openai-agents", "langgraph")
-TARGETS = [
-    Target("Loop, N=50: 2.5x the durable peer", 50, "step_ms", DURABLE, 2.5),
-    Target("Loop, N=500: 8x the durable peer", 500, "step_ms", DURABLE, 8),
-    Target("Loop, N=500: 2x naqsha", 500, "step_ms", ("naqsha",), 2),
-    Target("Whole process, N=1: 2x the durable peer", 1, "process_s", DURABLE, 2),
-    Target("Whole process, N=1: under 70 MB", 1, "peak_mb", (), 70, is_speedup=False),
-    Target("Disk, N=500: under 3x the floor", 500, "disk_mb", ("floor",), 3, is_speedup=False),
-    Target(
-        "Replay, N=500: 20x the durable peer's live run",
-        500,
-        "replay_s",
-        DURABLE,
-        20,
-        rivals_figure="process_s",
-    ),
-]
+SHORT, LONG = 50, 500
+
+
+def targets(long: int = LONG) -> list[Target]:
+    replay = f"Replay, N={long}: 20x the durable peer's live run"
+    return [
+        Target(f"Loop, N={SHORT}: 2.5x the durable peer", SHORT, "step_ms", DURABLE, 2.5),
+        Target(f"Loop, N={long}: 8x the durable peer", long, "step_ms", DURABLE, 8),
+        Target(f"Loop, N={long}: 2x naqsha", long, "step_ms", ("naqsha",), 2),
+        Target("Whole process, N=1: 2x the durable peer", 1, "process_s", DURABLE, 2),
+        Target("Whole process, N=1: under 70 MB", 1, "peak_mb", (), 70, is_speedup=False),
+        Target(f"Disk, N={long}: under 3x the floor", long, "disk_mb", ("floor",), 3, False),
+        Target(replay, long, "replay_s", DURABLE, 20, rivals_figure="process_s"),
+    ]
 
 
 def run_trial(contender: Contender, scratch: Path, steps: int) -> Sample:
@@ -56,6 +54,13 @@ def run_trial(contender: Contender, scratch: Path, steps: int) -> Sample:
             expect("steps replayed", steps, verdict["steps"])
             sample["replay_s"] = replay.seconds
         return sample
+
+
+def compare(scratch: Path, rounds: int, sizes: list[int], only: list[str] = NAMES) -> Results:
+    chosen = [contender for contender in CONTENDERS if contender.name in only]
+    trials = {contender.name: partial(run_trial, contender, scratch) for contender in chosen}
+    # One read and one write fill the page cache and write any bytecode that is still missing.
+    return measure(trials, sizes, rounds, warm_up_steps=2)
 
 
 def columns(sizes: list[int]) -> list[Column]:
@@ -87,18 +92,12 @@ def main() -> int:
     parser = parser_for(__doc__)
     add = parser.add_argument
     add("--only", type=names, default=",".join(NAMES), help="who runs")
-    add("--steps", type=step_counts, default="1,50,500", help="the values of N")
+    add("--steps", type=step_counts, default=f"1,{SHORT},{LONG}", help="the values of N")
     options = parser.parse_args()
 
-    trials = {
-        contender.name: partial(run_trial, contender, options.scratch)
-        for contender in CONTENDERS
-        if contender.name in options.only
-    }
-    # One read and one write fill the page cache and write any bytecode that is still missing.
-    results = measure(trials, options.steps, options.rounds, warm_up_steps=2)
+    results = compare(options.scratch, options.rounds, options.steps, options.only)
     print(conditions(options.rounds), end="\n\n")
-    print(render(results, list(trials), columns(options.steps), TARGETS))
+    print(render(results, options.only, columns(options.steps), targets()))
     return 1 if results.failures else 0
 
 

@@ -1,4 +1,4 @@
-"""Run a command and print its exit code, start, seconds and peak bytes: `meter.py COMMAND...`.
+"""Run a command and print its exit code, start, seconds, CPU seconds and peak bytes.
 
 A child's peak starts at its parent's size, so the parent has to be a process as small as this one.
 The command's own output goes to stderr.
@@ -21,7 +21,8 @@ def main(command: list[str]) -> None:
     signal.alarm(TIMEOUT_S)
     _, status, usage = os.wait4(pid, 0)
     elapsed_s = time.perf_counter() - started_s
-    print(os.waitstatus_to_exitcode(status), started_s, elapsed_s, usage.ru_maxrss * RSS_UNIT_BYTES)
+    cpu_s, peak_bytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * RSS_UNIT_BYTES
+    print(os.waitstatus_to_exitcode(status), started_s, elapsed_s, cpu_s, peak_bytes)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Target:
         if self.rivals:
             theirs, rival = min((median(values[name]), name) for name in self.rivals)
             found = theirs / ours if self.is_speedup else ours / theirs
-            shown = f"{found:.2f}x {rival}"
+            shown = f"{found:.2f}x {rival} ({cell([ours])} and {cell([theirs])})"
         else:
             found, shown = ours, f"{ours:.1f}"
         met = found >= self.bound if self.is_speedup else found < self.bound
@@ -61,8 +61,11 @@ def render(results: Results, names: list[str], columns: list[Column], targets: l
         ["Target", "NAVA", "Result"],
         ([target.title, *target.judge(results)] for target in targets),
     )
-    failures = [f"{name} failed:\n\n```\n{why}\n```" for name, why in results.failures.items()]
-    return "\n\n".join([medians, verdicts, *failures])
+    return "\n\n".join([medians, verdicts, *failures(results)])
+
+
+def failures(results: Results) -> list[str]:
+    return [f"{name} failed:\n\n```\n{why}\n```" for name, why in results.failures.items()]
 
 
 def cell(values: list[float]) -> str:

@@ -44,10 +44,19 @@ def measure(
     return results
 
 
+def kept(scratch: Path, name: str) -> Path:
+    """A folder for an input that is slow to make. Delete it to have that made anew."""
+    (folder := scratch / "nava-bench-kept" / name).mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def machine() -> str:
+    system = f"{platform.system()} {platform.machine()}"
+    return f"{system}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
 def conditions(rounds: int) -> str:
-    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
-    python = f"Python {platform.python_version()}"
-    return f"Median (and range) of {rounds} round(s) on {machine}, {python}."
+    return f"Median (and range) of {rounds} round(s) on {machine()}."
 
 
 def positive(text: str) -> int:
@@ -62,12 +71,12 @@ def folder(text: str) -> Path:
     return Path(text).resolve()
 
 
-def parser_for(description: str | None) -> argparse.ArgumentParser:
+def parser_for(description: str | None, rounds: int | None = 5) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     add = parser.add_argument
-    add("--rounds", type=positive, default=5, help="runs of each contender")
+    add("--rounds", type=positive, default=rounds, help="runs of each contender")
     # Not /tmp, which is often held in memory, where fsync is free.
     add("--scratch", type=folder, default="/var/tmp", help="a folder on the disk to measure")
     return parser

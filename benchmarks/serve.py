@@ -125,18 +125,19 @@ async def measure(scratch: Path, rounds: int, calls: int) -> Results:
     return results
 
 
+def targets(calls: int) -> list[Target]:
+    title = "`nava serve`, {}: under 1.5x direct"
+    return [Target(title.format(name), calls, name, ("direct",), 1.5, False) for name in CALLS]
+
+
 def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("--calls", type=positive, default=100, help="of each kind in a round")
     options = parser.parse_args()
     results = asyncio.run(measure(options.scratch, options.rounds, n := options.calls))
     columns = [(f"{name}, ms", n, name) for name in (*CALLS, "first")]
-    targets = [
-        Target(f"{name}: under 1.5x direct", n, name, ("direct",), 1.5, is_speedup=False)
-        for name in CALLS
-    ]
     print(conditions(options.rounds), end="\n\n")
-    print(render(results, list(WAYS), columns, targets))
+    print(render(results, list(WAYS), columns, targets(n)))
     return 0
 
 

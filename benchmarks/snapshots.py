@@ -14,13 +14,14 @@ from pathlib import Path
 from statistics import median
 
 from contenders import NAVA, Job
-from report import Sample, Target, render
+from report import Results, Sample, Target, render
 from rounds import conditions, folder, measure, parser_for, positive
 from shadow_git import checkpoint_with_git
 from tree import Edit, Tree, edits_of, generate, survey
 from trial import MB, disk_mb, run_agent, run_nava
 from workload import expect, tool_call
 
+FILES = 50_000
 STEPS = 31  # The first, and 30 for the median.
 NOTE = "benchmark-note.txt"
 GIT = "shadow git"
@@ -87,10 +88,18 @@ def run_trial(
         return contender(tree, edits, Path(tempfile.mkdtemp(dir=tree.root.parent)))
 
 
+def compare(tree: Tree, rounds: int) -> Results:
+    trials = {
+        NAVA.name: partial(run_trial, run_with_nava, tree),
+        GIT: partial(run_trial, checkpoint_with_git, tree),
+    }
+    return measure(trials, [STEPS], rounds)
+
+
 def main() -> int:
     parser = parser_for(__doc__)
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--files", type=positive, default=50_000, help="how many files of 4 KB to make")
+    add("--files", type=positive, default=FILES, help="how many files of 4 KB to make")
     add("--tree", type=folder, help="a Python project to copy and use in their place")
     options = parser.parse_args()
     if options.tree and options.scratch.is_relative_to(options.tree):
@@ -104,15 +113,11 @@ def main() -> int:
         else:
             generate(root, options.files)
         tree = survey(root)
-        trials = {
-            NAVA.name: partial(run_trial, run_with_nava, tree),
-            GIT: partial(run_trial, checkpoint_with_git, tree),
-        }
-        results = measure(trials, [STEPS], options.rounds)
+        results = compare(tree, options.rounds)
     size = f"{tree.files:,} files ({tree.size_bytes / MB:.0f} MB)"
     print(conditions(options.rounds))
     print(f"The tree has {size}, of which git covers {len(tree.git_sees):,}.\n")
-    print(render(results, list(trials), COLUMNS, TARGETS))
+    print(render(results, [NAVA.name, GIT], COLUMNS, TARGETS))
     return 1 if results.failures else 0
 
 

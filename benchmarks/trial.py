@@ -21,6 +21,7 @@ INHERITED = {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name
 class Process:
     started_s: float  # By `perf_counter`, which all processes share.
     seconds: float
+    cpu_s: float
     peak_bytes: int
     printed: str
 
@@ -63,7 +64,7 @@ def run_metered(command: list[str], job: Job) -> Process:
     log = job.folder / "output.log"
     os.sync()  # Or the command's first fsync pays for the set-up and for the run before.
     with log.open("wb") as output:
-        exit_code, started_s, seconds, peak_bytes = subprocess.check_output(
+        exit_code, *times_s, peak_bytes = subprocess.check_output(
             [sys.executable, "-I", "-S", str(HERE / "meter.py"), *command],
             cwd=job.workspace,
             env=INHERITED | {"NAVA_HOME": str(job.state)},
@@ -73,12 +74,16 @@ def run_metered(command: list[str], job: Job) -> Process:
     printed = log.read_text(errors="replace")
     if int(exit_code):
         raise RunFailed(f"expected exit code 0, found {int(exit_code)} after:\n{printed[-2000:]}")
-    return Process(float(started_s), float(seconds), int(peak_bytes), printed)
+    return Process(*map(float, times_s), int(peak_bytes), printed)
+
+
+def run_command(job: Job, *arguments: str) -> Process:
+    return run_metered([str(NAVA.program()), *arguments], job)
 
 
 def run_nava(job: Job, *arguments: str) -> Process:
     """A later command on the ledger that NAVA's run left, with JSON for its output."""
-    return run_metered([str(NAVA.program()), *arguments, "--json"], job)
+    return run_command(job, *arguments, "--json")
 
 
 def disk_mb(folder: Path) -> float:
