@@ -60,14 +60,14 @@ class Terminal:
 
 
 @contextmanager
-def workbench(base: Path, *arguments: str) -> Iterator[Terminal]:
+def workbench(home: Path, workspace: Path, *arguments: str) -> Iterator[Terminal]:
     ours, theirs = os.openpty()
     termios.tcsetwinsize(ours, SIZE)
-    environment = {"PATH": os.environ["PATH"], "HOME": str(base), "NAVA_HOME": str(base / "nava")}
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home.parent), "NAVA_HOME": str(home)}
     terminal = Terminal(ours)
     with subprocess.Popen(
         [NAVA.program(), *arguments],
-        cwd=base / "workspace",
+        cwd=workspace,
         env=environment | {"TERM": "xterm-256color", "LANG": "C.UTF-8"},
         stdin=theirs,
         stdout=theirs,
@@ -120,14 +120,14 @@ def spread(name: str, times_ms: list[float]) -> Sample:
 def run_trial(scratch: Path, steps: int) -> Sample:
     with tempfile.TemporaryDirectory(prefix="nava-bench-", dir=scratch) as folder:
         set_up(base := Path(folder), steps)
-        with workbench(base) as terminal:
+        with workbench(*(places := (base / "nava", base / "workspace"))) as terminal:
             sample = {"paint_s": terminal.until("Timeline") - terminal.began}
             terminal.key("Write them all\r", "file_write")
             letters, busy = cycle(LETTERS), []
             while not (busy and terminal.finished):
                 busy.append(terminal.key("\b" + (letter := next(letters)), letter))
         expect("files written", (steps + 1) // 2, len(list((base / "workspace").iterdir())))
-        with workbench(base, "chat", "--continue", "latest") as terminal:
+        with workbench(*places, "chat", "--continue", "latest") as terminal:
             sample["open_s"] = terminal.until("All written.") - terminal.began
             return sample | spread("busy", busy) | spread("key", list(tour(terminal, steps)))
 
