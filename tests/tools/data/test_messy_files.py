@@ -8,7 +8,7 @@ import pytest
 from xlsxwriter import Workbook
 
 from nava.domain.errors import ToolError
-from nava.tools.data import DataQuery, delimited
+from nava.tools.data import DataQuery, delimited, large
 from nava.tools.data.reading import Hints, Source
 
 CLEAN = "day,town,zip,amount\n2024-01-15,Köln,01234,1234.5\n2024-02-03,Bonn,98765,-87.25\n"
@@ -189,8 +189,8 @@ def test_codes_keep_their_digits(ask):
     ],
 )
 def test_a_large_file_is_not_judged_by_its_ends(ask, monkeypatch, odd, answer):
-    monkeypatch.setattr(delimited, "LARGE_BYTES", 10_000)
-    monkeypatch.setattr(delimited, "END_BYTES", 1000)
+    monkeypatch.setattr(large, "LARGE_BYTES", 10_000)
+    monkeypatch.setattr(large, "END_BYTES", 1000)
     half, odd = b"a,1,0.5,2024-01-01\n" * 10_000, odd if isinstance(odd, bytes) else odd.encode()
     content = b"k,n,v,day\n" + half + odd + b"\n" + half
     assert (
@@ -203,13 +203,35 @@ def test_a_large_file_is_not_judged_by_its_ends(ask, monkeypatch, odd, answer):
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_a_large_file_loses_no_row_to_its_title(ask, monkeypatch, top, end):
-    monkeypatch.setattr(delimited, "LARGE_BYTES", 5000)
-    monkeypatch.setattr(delimited, "END_BYTES", 1000)
+    monkeypatch.setattr(large, "LARGE_BYTES", 5000)
+    monkeypatch.setattr(large, "END_BYTES", 1000)
     content = top + "k,v\n" + "".join(f"a,{n}\n" for n in range(1, 2001))
     assert (
         ask(content.replace("\n", end), "SELECT count(*), sum(v) FROM data")[0][1]
         == "2000 | 2001000"
     )
+
+
+@pytest.mark.parametrize(
+    ("foot", "quickly"),
+    [
+        ("Total,2001000,1000.0\n", True),
+        ("\nTotal,,1000\r\nAverage,1000.5,\r\n\r\nSource: Müller & Co\r\n", True),
+        (",2001000,1000", True),
+        ("\n\n", True),
+        ("Total Recall,7,7\n", False),
+        ('Total,2001000,1000\n"Note: one\ntwo"\n', False),
+    ],
+)
+def test_a_large_files_foot_is_read_as_a_small_ones(ask, monkeypatch, foot, quickly):
+    content = "Sales\nk,n,v\n" + "".join(f"é,{n},0.5\n" for n in range(1, 2001)) + foot
+    small = ask(content, sql := "SELECT count(*), sum(n), sum(v) FROM data")
+    monkeypatch.setattr(large, "LARGE_BYTES", 5000)
+    monkeypatch.setattr(large, "END_BYTES", 1000)
+    if quickly:
+        monkeypatch.delattr(delimited, "read")
+    assert ask(content, sql, name="large.csv") == small
+    assert small[0][1] == ("2001 | 2001007 | 1007" if "Recall" in foot else "2000 | 2001000 | 1000")
 
 
 def workbook(fill):

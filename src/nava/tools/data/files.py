@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 
 from nava.domain.errors import ToolError
-from nava.tools.data import databases, delimited
+from nava.tools.data import databases, delimited, large
 from nava.tools.data.reading import Source, Table, literal, quoted
 from nava.tools.data.scratch import as_parquet, connect, linked, new_file
 from nava.tools.heavy import MB, check_size
@@ -54,7 +54,7 @@ def _open(source: Source, *, quickly: bool) -> Tables:
     check_size("It", source.path.stat().st_size, MAX_TEXT_MB)
     if suffix in JSON:
         return _json(source)
-    return {"": partial(delimited.read, source, quickly=quickly)}
+    return {"": partial(large.read if quickly else delimited.read, source)}
 
 
 def _json(source: Source) -> Tables:

@@ -42,7 +42,7 @@ class Grid:
         self._set_aside(maybe)
         self.kinds = self._kinds()
         if maybe:
-            found, notes = totals.among(self._db, maybe, self.kinds, hints)
+            found, notes = totals.among(totals.within(self._db, maybe), maybe, self.kinds, hints)
             self.notes += notes
             if len(found) < len(maybe):
                 self._set_aside(found)

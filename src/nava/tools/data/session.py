@@ -11,8 +11,8 @@ from typing import TypeVar
 import duckdb
 
 from nava.domain.errors import ToolError
-from nava.tools.data.delimited import UNLIKE
 from nava.tools.data.files import tables_in
+from nava.tools.data.large import UNLIKE
 from nava.tools.data.reading import Source, Table, quoted
 from nava.tools.data.scratch import MEMORY, SPILL, confine, connect, new_file
 

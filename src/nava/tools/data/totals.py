@@ -1,7 +1,7 @@
-"""Which of the rows that look like totals are. It reads the table `raw` of grid.py."""
+"""Which of the rows that look like totals are."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import isclose
 
 from duckdb import DuckDBPyConnection
@@ -9,7 +9,12 @@ from duckdb import DuckDBPyConnection
 from nava.domain.errors import ToolError
 from nava.tools.data.kinds import BLANKS, Kind
 from nava.tools.data.layout import AVERAGE, OVERALL, TOTAL, is_figure, shown
-from nava.tools.data.reading import Hints
+from nava.tools.data.reading import Hints, literal, quoted
+
+Figures = list[tuple[int, float | None, float, int, float, int]]
+Running = Callable[[int, Kind], Figures]
+"""For a column, each row in question: its number, its figure, and the sum and count of the other
+figures, first of those above it and then of all."""
 
 
 def one_of(rows: Iterable[int]) -> str:
@@ -17,11 +22,46 @@ def one_of(rows: Iterable[int]) -> str:
     return f"n IN ({', '.join(map(str, [0, *rows]))})"
 
 
+def within(db: DuckDBPyConnection, aside: Iterable[int]) -> Running:
+    """For rows of the table `raw` of grid.py."""
+    return lambda column, kind: db.execute(
+        "SELECT n, v, coalesce(sum(v) FILTER (NOT aside) OVER so_far, 0), "
+        "count(v) FILTER (NOT aside) OVER so_far, "
+        "coalesce(sum(v) FILTER (NOT aside) OVER (), 0), count(v) FILTER (NOT aside) OVER () "
+        f"FROM (SELECT n, {_figure(kind, f'c{column}')} AS v, {one_of(aside)} AS aside FROM raw) "
+        "WINDOW so_far AS (ORDER BY n) QUALIFY aside ORDER BY n"
+    ).fetchall()
+
+
+def after(
+    db: DuckDBPyConnection, table: str, names: list[str], rows: dict[int, list[str]]
+) -> Running:
+    """For rows that come after all of a typed table."""
+
+    def running(column: int, kind: Kind) -> Figures:
+        if not rows:
+            return []
+        cells = ", ".join(f"({n}, nullif({literal(row[column])}, ''))" for n, row in rows.items())
+        return db.execute(
+            f"SELECT n, {_figure(kind, 'cell')}, total, counted, total, counted "
+            f"FROM (VALUES {cells}) AS foot(n, cell), (SELECT coalesce(sum(v), 0) AS total, "
+            f"count(v) AS counted FROM (SELECT {quoted(names[column])}::DOUBLE AS v {table})) "
+            "ORDER BY n"
+        ).fetchall()
+
+    return running
+
+
+def _figure(kind: Kind, cell: str) -> str:
+    """A sum of whole numbers may be written with decimals."""
+    return f"TRY({kind.sql.replace('{}', cell).replace('AS BIGINT', 'AS DOUBLE')})"
+
+
 def among(
-    db: DuckDBPyConnection, maybe: dict[int, list[str]], kinds: list[Kind], hints: Hints
+    running: Running, maybe: dict[int, list[str]], kinds: list[Kind], hints: Hints
 ) -> tuple[list[int], list[str]]:
     """Those that add up other rows, or say so and hold only figures. With notes on them."""
-    (adding, surely, means), totals, kept = _adding_up(db, maybe, kinds), [], []
+    (adding, surely, means), totals, kept = _adding_up(running, kinds), [], []
     notes = []
     texts = [at for at, kind in enumerate(kinds) if not kind.is_number]
     for number, cells in maybe.items():
@@ -55,24 +95,14 @@ def among(
     return totals, notes
 
 
-def _adding_up(
-    db: DuckDBPyConnection, rows_aside: Iterable[int], kinds: list[Kind]
-) -> tuple[set[int], set[int], set[int]]:
+def _adding_up(running: Running, kinds: list[Kind]) -> tuple[set[int], set[int], set[int]]:
     """The rows set aside that hold any run's sum; that of several just above; their mean."""
     found, surely, means = set[int](), set[int](), set[int]()
     by_chance, differing = set[int](), set[int]()
     for column, kind in enumerate(kinds):
         if not kind.is_number:
             continue
-        # A sum of whole numbers may be written with decimals.
-        value = f"TRY({kind.sql.replace('{}', f'c{column}').replace('AS BIGINT', 'AS DOUBLE')})"
-        rows = db.execute(
-            "SELECT n, v, coalesce(sum(v) FILTER (NOT aside) OVER so_far, 0), "
-            "count(v) FILTER (NOT aside) OVER so_far, "
-            "coalesce(sum(v) FILTER (NOT aside) OVER (), 0), count(v) FILTER (NOT aside) OVER () "
-            f"FROM (SELECT n, {value} AS v, {one_of(rows_aside)} AS aside FROM raw) "
-            "WINDOW so_far AS (ORDER BY n) QUALIFY aside ORDER BY n"
-        ).fetchall()
+        rows = running(column, kind)
         for at, (number, stated, above, count, whole, counted) in enumerate(rows):
             starts = [(0, 0), *(row[2:4] for row in rows[max(at - 100, 0) : at])]
             runs = [(above - before, count - passed) for before, passed in starts]
