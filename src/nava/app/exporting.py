@@ -42,14 +42,12 @@ class Exporting(Auditing):
         if not content and format != "bundle":
             raise UsageError("Only a bundle can leave its content out.")
         self._close_dead_runs()
-        state, target = self.state(run), Path(to)
+        run, target = self.resolve(run), Path(to)
         if any(within(target.resolve().as_posix(), path) for path in self._protected):
             raise UsageError(f"{target} is among keys or NAVA's own data. Choose another place.")
         if not target.parent.is_dir() or (target.exists() and not target.is_file()):
             raise UsageError(f"Cannot write {target}: expected a file in a folder that exists.")
         self._require_whole()
-        if state.history.freed and content:
-            self._observer.notice("`nava gc` has freed this run's files, so it has no diff.")
         try:
             descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=".nava-export-")
         except OSError as error:
@@ -57,41 +55,43 @@ class Exporting(Auditing):
         try:
             with self._reading_content(), open(descriptor, "wb") as file:
                 if format == "bundle":
-                    self._write_bundle(state, file, with_content=content)
+                    self._write_bundle(run, file, with_content=content)
                 else:
                     renderer = import_module(f"nava.replay.exports.{format}")
-                    file.write(renderer.render(self._evidence(state)))
+                    file.write(renderer.render(self._evidence(run)))
             os.replace(partial, target)
         finally:
             Path(partial).unlink(missing_ok=True)
-        return state.id
+        return run
 
     def _patches(self, state: RunState) -> list[tuple[Change, bytes]] | None:
-        patches = tracked(self.diff(state.id), "Comparing files", self._observer.progress)
-        return None if state.history.freed else list(patches)
+        if state.history.freed:
+            self._observer.notice("`nava gc` has freed this run's files, so it has no diff.")
+            return None
+        return list(tracked(self.diff(state), "Comparing files", self._observer.progress))
 
-    def _evidence(self, state: RunState) -> Evidence:
-        records, patches = list(self._ledger.records(state.id)), self._patches(state)
-        return Evidence(records, state, patches, self.checkpoint(), self.verifier_key())
+    def _evidence(self, run: str) -> Evidence:
+        state = fold(records := list(self._ledger.records(run)))
+        return Evidence(
+            records, state, self._patches(state), self.checkpoint(), self.verifier_key()
+        )
 
-    def _write_bundle(self, state: RunState, file: BinaryIO, *, with_content: bool) -> None:
+    def _write_bundle(self, run: str, file: BinaryIO, *, with_content: bool) -> None:
         ledger = self._ledger
-        self._presence.ask_idle(state.id)
-        with self._presence.claim(state.id) as idle, closing(bundle.Writer(file)) as writer:
+        self._presence.ask_idle(run)
+        with self._presence.claim(run) as idle, closing(bundle.Writer(file)) as writer:
             if not idle:
-                raise NavaError(
-                    f"Run {state.id} is in use by a live process. Export it afterwards."
-                )
-            state = fold(ledger.records(state.id))
+                raise NavaError(f"Run {run} is in use by a live process. Export it afterwards.")
+            state = fold(ledger.records(run))
             if with_content:
                 if (patches := self._patches(state)) is not None:
                     writer.attach("changes.patch", b"".join(patch for _, patch in patches))
                 for name, data in self._disclosable(state, self._masker_of(state)):
                     writer.attach(f"content/{name}", data)
             [seal] = ledger.append(
-                state.id, PERSON, [writer.seal(with_content=with_content)], settle=True
+                run, PERSON, [writer.seal(with_content=with_content)], settle=True
             )
-            entries = [e for e in ledger.entries(state.id) if e[0]["position"] <= seal.position]
+            entries = [e for e in ledger.entries(run) if e[0]["position"] <= seal.position]
             proof = self._proof(seal.position, seal.position + 1)
             writer.finish(entries, proof, ledger.verifier, with_content=with_content)
 
