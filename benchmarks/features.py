@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from workload import ANSWER, expect, texts
 Timed = Iterator[tuple[str, Process]]
 
 FORMATS = ("bundle", "html", "atif", "otlp")
+FORK = "fork"
 HOOKED_SHARE = 10  # A hook is a process for each call, so it makes a tenth of the steps.
 
 
@@ -46,24 +46,22 @@ def on_screen(job: Job, marker: str, *arguments: str) -> Process:
 
 
 def commands(job: Job, *lines: str) -> Timed:
-    for line in lines:
-        words = [
-            word.replace("OUT", str(job.folder / str(time.time_ns()))) for word in line.split()
-        ]
-        yield line.partition(" -o")[0].partition(" --into")[0], run_command(job, *words)
+    return ((line, run_command(job, *line.split())) for line in lines)
 
 
 def looking_back(job: Job, *, formats: tuple[str, ...] = FORMATS) -> Timed:
     yield from commands(job, "show", "diff", "replay")
-    yield from commands(job, *(f"audit export latest --format {each} -o OUT" for each in formats))
+    for name in formats:
+        export = "audit", "export", "latest", "--format", name, "-o", str(job.folder / name)
+        yield f"audit export, {name}", run_command(job, *export)
     yield "workbench: the run on screen", on_screen(job, ANSWER, "chat", "--continue", "latest")
 
 
 def going_on(job: Job, step: int) -> Timed:
     yield "run --continue", run_command(job, "run", "--continue", "latest", "Go on")
     yield from commands(job, "undo", "redo")
-    [(_, fork)] = commands(job, f"fork latest --at {step} --into OUT")
-    yield "fork", fork
+    into = str(job.folder / FORK)
+    yield "fork", run_command(job, "fork", "latest", "--at", str(step), "--into", into)
 
 
 def appending(path: str, count: int) -> list[project.Call]:
@@ -121,6 +119,10 @@ def among_files(scratch: Path, folder: Path, files: int) -> Timed:
         yield from looking_back(job, formats=("bundle",))
         yield from going_on(job, 2)
         yield from (by_way(job, way, calls) for way in ("python", "mcp", "hook"))
+        job = replace(job, workspace=folder / FORK)
+        removal = project.call("shell", command="find . -name '*0.py' -delete")
+        yield "a run that deletes a tenth", run(job, [removal])
+        yield from ((f"its {name}", each) for name, each in commands(job, "show", "diff", "undo"))
     finally:
         (job.workspace / "note.txt").unlink(missing_ok=True)
 
