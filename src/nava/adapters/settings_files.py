@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -135,7 +136,7 @@ def read_layer(path: Path) -> Layer:
     from nava.adapters.yaml_file import YamlFile
 
     file = YamlFile(path, MAX_BYTES)
-    keys = list(_keys(SettingsFile))
+    keys = _keys_of(SettingsFile)
     data = {} if file.data is None else _without_nulls(file.data, keys)
     values = file.validated(TypeAdapter(SettingsFile), data, keys).model_dump(exclude_unset=True)
     return Layer(str(path), _with_whole_paths(values, path.parent), content_name(file.source))
@@ -144,7 +145,7 @@ def read_layer(path: Path) -> Layer:
 def _role_layer(path: Path) -> Layer:
     from nava.adapters.yaml_file import YamlFile
 
-    file, keys = YamlFile(path, MAX_BYTES, role_files.front_matter(path)), list(_keys(Role))
+    file, keys = YamlFile(path, MAX_BYTES, role_files.front_matter(path)), _keys_of(Role)
     data = _without_nulls(file.data or {}, keys)
     if isinstance(data, dict) and str(data.pop("name", path.stem)) != path.stem:
         raise UsageError(f"{path}: a role has its file's name. Rename it, or leave `name` out.")
@@ -191,10 +192,15 @@ def _real(pattern: str) -> str:
     return os.path.realpath(whole) + "/" * whole.endswith("/") if on_this_machine else whole
 
 
-def _without_nulls(data: Any, keys: list[str]) -> Any:
+def _without_nulls(data: Any, keys: Sequence[str]) -> Any:
     if not isinstance(data, dict):
         return data
     return {k: _without_nulls(v, keys) for k, v in data.items() if v is not None or k not in keys}
+
+
+@cache
+def _keys_of(model: type[BaseModel]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_keys(model)))
 
 
 def _keys(annotation: Any, above: tuple[type, ...] = ()) -> Iterator[str]:

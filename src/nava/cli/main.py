@@ -7,11 +7,13 @@ from contextlib import suppress
 
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+YOUNG_OBJECTS = 20_000  # A run's state and a tree's index are many objects that all stay.
 QUICK = ("chat", "watch", "completion", "help")
 
 
 def main() -> None:
     gc.disable()  # Imports make many objects and no garbage.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # It would open every package for some.
     try:
         code = _dispatch()
     except KeyboardInterrupt:
@@ -44,6 +46,7 @@ def _dispatch() -> int:
     from nava.domain.interrupt import Interrupted
 
     gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
     gc.enable()
     sys.stdout, sys.stderr = (s or open(os.devnull, "w") for s in (sys.stdout, sys.stderr))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):

@@ -34,6 +34,7 @@ def _read(endpoint: Endpoint, response: httpx2.Response) -> Iterator[Json]:
             raise ValueError(f"expected a chat completion, found {start!r}. Check --base-url")
         yield _chunk(endpoint, body)
         return
+    response.encoding = "utf-8"  # As a stream of events always is.
     events, finished = iter(httpx2.EventSource(response, MAX_BODY_BYTES)), False
     for event in events:
         if event.data.strip() == "[DONE]":
