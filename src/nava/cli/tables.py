@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Container, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -24,13 +25,16 @@ def print_table(rows: Sequence[Row], *, right: Container[int] = (), cut: bool = 
     """`right` holds the columns of numbers. With `cut`, the last is cut short and not wrapped."""
     texts = [[" ".join(safe(cell).split()) for cell in row.cells] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    lines: list[Line] = []
     for (*cells, last), (_, tone) in zip(texts, rows, strict=True):
         pads = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=False))
         lead = "".join(
             (pad + cell if number in right else cell + pad) + GAP
             for number, (cell, pad) in enumerate(zip(cells, pads, strict=True))
         )
-        tell(Line(line, tone) for line in fitted(lead, last, cut=cut))
+        lines += [Line(line, tone) for line in fitted(lead, last, cut=cut)]
+    for tone, alike in groupby(lines, lambda line: line.tone):  # A write a row is slow.
+        tell([Line("\n".join(line.text for line in alike), tone)])
 
 
 def fitted(lead: str, text: str, *, cut: bool = False) -> list[str]:
