@@ -50,6 +50,13 @@ class Terminal:
             seen = seen[-500:] + self._read(1)
         return time.perf_counter()
 
+    def quit(self, process: subprocess.Popen[bytes]) -> None:
+        os.write(self._descriptor, CTRL_Q.encode())
+        deadline = time.perf_counter() + PATIENCE_S
+        while process.poll() is None and time.perf_counter() < deadline:
+            self._read(GAP_S)
+        expect("the workbench's exit code", 0, process.returncode)
+
     def key(self, key: str, marker: str) -> float:
         """The ms until the screen shows its effect."""
         rested = time.perf_counter() + GAP_S
@@ -75,7 +82,7 @@ def workbench(home: Path, workspace: Path, *arguments: str) -> Iterator[Terminal
     ) as process:
         try:
             yield terminal
-            terminal.key(CTRL_Q, "To come back")
+            terminal.quit(process)
         finally:
             process.kill()
             os.close(ours)
