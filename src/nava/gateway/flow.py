@@ -86,7 +86,7 @@ def _opens_a_result(case: Case) -> bool:
     """An address that a search gave on a line of its own, if the agent has nothing to tell."""
     if not case.effects.url or case.effects.secrets or case.agent.label.level != "public":
         return False
-    searches = (step.receipt for step in case.state.steps if step.effects.chosen_by != "agent")
+    searches = (s.receipt for s in reversed(case.state.steps) if s.effects.chosen_by != "agent")
     return any(
         found and found.outcome == "done" and f"\n{case.effects.url}\n" in found.output
         for found in searches
@@ -106,4 +106,5 @@ def _follows_a_link(case: Case, host: str) -> bool:
     if case.agent.label.level != "public" and not any(step.approved for step in visits):
         return False
     link = re.compile(re.escape(case.effects.url) + r"(?![^\s)>\]\"'#])")
-    return any(step.receipt and link.search(step.receipt.output) for step in visits)
+    # The latest first, since a link is mostly on the page that was just read.
+    return any(step.receipt and link.search(step.receipt.output) for step in reversed(visits))
