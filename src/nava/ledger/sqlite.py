@@ -8,8 +8,6 @@ from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
-from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteDatastore
-
 from nava.domain.errors import LedgerError
 from nava.ledger.packs import PackFiles
 from nava.ledger.recorder import FILE_NAME, FORMAT, SCHEMA, STREAM, Commit, Cursor, Recorder, T
@@ -52,6 +50,8 @@ class SqliteRecorder(Recorder):
         return int(self.query("PRAGMA user_version")[0][0])
 
     def create(self, more_tables: Sequence[str]) -> None:
+        from eventsourcing.sqlite import SQLiteAggregateRecorder, SQLiteDatastore  # It is slow.
+
         library = SQLiteAggregateRecorder(SQLiteDatastore(self.place, originator_id_type="text"))
         statements = [*library.create_table_statements, *SCHEMA, *more_tables]
         self.query("PRAGMA journal_mode=WAL")
