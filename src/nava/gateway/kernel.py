@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from nava.domain.effects import Effects, Facts
+from nava.domain.extras import lacking
 from nava.domain.files import Change, is_a, native, spans
 from nava.domain.hosts import is_loopback
 from nava.domain.interrupt import POLL_S, Interrupt
@@ -108,6 +109,7 @@ class Kernel:
     models: dict[ModelSettings, Model] = field(default_factory=dict)  # Those that are open.
     _stand_ins: dict[tuple[str, str], bytes | None] = field(default_factory=dict)
     _learned: set[tuple[str, str]] = field(default_factory=set)
+    _extras: set[str] = field(default_factory=set)  # Those that were found.
 
     @property
     def state(self) -> RunState:
@@ -119,6 +121,14 @@ class Kernel:
 
     def of(self, agent: str) -> "Kernel":
         return replace(self, journal=self.journal.of(agent), models={})
+
+    def lacking(self, extra: str) -> str:
+        """One that is missing is sought again, since it can be installed while the run goes on."""
+        if extra in self._extras:
+            return ""
+        if not (missing := lacking(extra)):
+            self._extras.add(extra)
+        return missing
 
     def remaining_s(self) -> float:
         # A little over, so that whatever this cuts short finds the budget spent.

@@ -12,7 +12,6 @@ from collections.abc import Callable, Sequence
 from nava.domain import events as e
 from nava.domain.effects import NO_EFFECTS, Lock, lock_root
 from nava.domain.errors import Declined, LedgerError, NavaError
-from nava.domain.extras import lacking
 from nava.domain.files import ROOT
 from nava.domain.interrupt import Interrupted
 from nava.domain.tool import Output, Tool
@@ -211,7 +210,7 @@ def _locks(call: Admission) -> tuple[Lock, ...]:
 
 def _run_body(call: Admission) -> None:
     try:
-        if missing := lacking(call.tool.extra):
+        if missing := call.kernel.lacking(call.tool.extra):
             raise Declined(missing)
         call.kernel.journal.confirm()
         call.output = call.tool.run(call)
