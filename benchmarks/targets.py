@@ -21,6 +21,7 @@ from report import Results, Target, failures, table
 from rounds import machine, parser_for
 from tree import generate, survey
 from vendor_replies import MODELS
+from workload import RunFailed
 
 Outcome = tuple[Results, list[Target]]
 
@@ -84,15 +85,18 @@ def main() -> int:
     for name in options.rows:
         compare, usual_rounds = ROWS[name]
         rounds, began = options.rounds or (1 if options.quick else usual_rounds), time.monotonic()
-        results, targets = compare(options.scratch, rounds, options.quick)
+        try:
+            results, targets = compare(options.scratch, rounds, options.quick)
+        except RunFailed as error:
+            results, targets = Results(failures={name: str(error)}), []
         verdicts = [[target.title, *target.judge(results)] for target in targets]
+        if options.quick:
+            verdicts = [[*verdict[:2], "too small to judge"] for verdict in verdicts]
         print(*map(" | ".join, verdicts), sep="\n", file=sys.stderr)
         lines += verdicts
         problems += failures(results)
         taken.append(f"{name}, {rounds} round(s) in {time.monotonic() - began:.0f} s")
     print(f"Medians on {machine()}: {'; '.join(taken)}.")
-    if options.quick:
-        print("The inputs are smaller than the targets', so this only shows that all runs.")
     verdicts = table(["Target", "Ratio (NAVA's figure and the other's)", "Result"], lines)
     print("", "\n\n".join([verdicts, *problems]), sep="\n")
     return 1 if problems else 0
