@@ -27,6 +27,7 @@ from nava import Nava, Observer
 sys.path.append(str(Path(__file__).parent.parent))
 from tests import servers
 
+WARM_UP_RUNS = 2
 SETTINGS = {
     "model": {"name": "compat:bench", "context_window": 10_000_000},
     "budget": {"max_tokens": 10**9},
@@ -92,19 +93,19 @@ def write(home: Path, folders: list[Path], barrier: threading.Barrier) -> None:
         lasting.verifier_key()  # It keeps the process's connections open, as a worker does.
         for number, folder in enumerate(folders):
             with Nava(folder, home=home) as nava:
-                if number == 1:  # The first run has loaded the modules.
+                if number == WARM_UP_RUNS:
                     barrier.wait()
                 nava.run(workload.OBJECTIVE)
         barrier.wait()
 
 
 def steps_a_second(url: str, writers: int, runs: int, steps: int) -> float:
-    """Each writer is a process that makes its share of the runs, one after another."""
+    """Each writer is a process that makes `runs` runs, one after another."""
     with ExitStack() as parts:
         cluster, barrier = Cluster(parts, url, "", steps, 0), multiprocessing.Barrier(writers + 1)
         processes = []
         for n in range(writers):
-            folders = [cluster.base / f"files-{n}-{run}" for run in range(1 + runs // writers)]
+            folders = [cluster.base / f"files-{n}-{run}" for run in range(WARM_UP_RUNS + runs)]
             for folder in folders:
                 workload.lay_out(folder, workload.script(steps))
             given = (cluster.home(f"writer-{n}"), folders, barrier)
@@ -117,8 +118,8 @@ def steps_a_second(url: str, writers: int, runs: int, steps: int) -> float:
         took_s = time.perf_counter() - began
         for process in processes:
             process.join()
-        cluster.check(runs + writers, steps)
-    return runs * steps / took_s
+        cluster.check((WARM_UP_RUNS + runs) * writers, steps)
+    return writers * runs * steps / took_s
 
 
 def share_of_ideal(url: str, queue: str, runs: int, steps: int, workers: int) -> float:
@@ -158,7 +159,7 @@ def main() -> None:
             rates: dict[int, list[float]] = {writers: [] for writers in (1, 2, 4, 8)}
             for _ in range(options.rounds):
                 for writers, found in rates.items():
-                    found.append(steps_a_second(postgres.database(), writers, 32, options.steps))
+                    found.append(steps_a_second(postgres.database(), writers, 12, options.steps))
             print(
                 table(["Writers", "Steps a second"], ([str(n), cell(r)] for n, r in rates.items()))
             )
