@@ -61,7 +61,7 @@ SOURCES = {
     "Its pattern's counts, multiplied": "tools.search MAX_REPEATS",
     "A command": "tools.shell MAX_COMMAND_BYTES Shell.timeout_s",
     "Scripts within a command": "domain.shell.reader MAX_DEPTH",
-    "A command's output": "adapters.sandbox.process KEPT_BYTES",
+    "A command's output": "adapters.sandbox.output KEPT_BYTES",
     "A command's network": "adapters.sandbox.proxy MAX_CONNECTIONS MAX_CONTACTS",
     "Background jobs": "gateway.jobs MAX_JOBS",
     "A secret file's values": (

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import nava
@@ -139,6 +139,7 @@ def test_a_known_value_in_its_other_forms(masker, spell):
 
 @given(st.text(string.printable[:94], min_size=9, max_size=90), st.integers(0, 80), st.booleans())
 def test_base64_is_found_at_any_alignment_and_wrapping(value, before, windows):
+    assume("NAVA_MASKED" not in value)  # A mask is no secret.
     masker = Masker(SALT)
     masker.learn("KEY", value)
     text = base64.encodebytes(b"\xf0" * before + value.encode() + b"\xf0" * 9).decode()
