@@ -24,7 +24,7 @@ def counting(seed, usage=None):
     def mind(turn):
         if not turn.task.startswith("add"):
             everyone = (delegate(f"add {n}", "coding") for n in range(50))
-            return chat.says("Done.", **used) if turn.number else calling(*everyone, **used)
+            return chat.says("Done.") if turn.number else calling(*everyone, **used)
         time.sleep(chance.uniform(0, 0.02))
         path = f"counter{int(turn.task.split()[1]) % COUNTERS}"
         results = [each["content"] for each in turn.messages if each["role"] == "tool"]
@@ -72,7 +72,7 @@ def test_fifty_agents_do_not_overspend_and_go_on_when_given_more(rig, budget):
         more = {"max_tokens": 10**8, "max_steps": 5000, "max_cost_usd": 100}
         state = rig.resume(config=rig.yaml({"budget": more}))
     added = sum(step.outcome == "done" and bool(step.changes) for step in state.steps)
-    assert state.status == "done"
+    assert state.status == "done", state.reason
     assert sum(int(rig.text(f"counter{n}")) for n in range(COUNTERS)) == added > 0
     audited(rig)
 
