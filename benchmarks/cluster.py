@@ -23,6 +23,7 @@ from replies import encode_reply
 from report import cell, table
 
 from nava import Nava, Observer
+from nava.ledger.recorder import open_recorder
 
 sys.path.append(str(Path(__file__).parent.parent))
 from tests import servers
@@ -122,6 +123,27 @@ def steps_a_second(url: str, writers: int, runs: int, steps: int) -> float:
     return writers * runs * steps / took_s
 
 
+def one_log(url: str, runs: int, steps: int) -> tuple[float, float]:
+    """With one writer: the ms that a commit takes, and the KB that a step adds to the database."""
+    size = "SELECT pg_database_size(current_database())"
+    with ExitStack() as parts:
+        cluster, spent_s = Cluster(parts, url, "", steps, 0), []
+        recorder = parts.enter_context(closing(open_recorder(cluster.first, url)))
+        [(before,)], write = recorder.query(size), recorder.write
+
+        def timed(*work: object) -> object:
+            began, result = time.perf_counter(), write(*work)
+            spent_s.append(time.perf_counter() - began)
+            return result
+
+        recorder.write = timed
+        for run in range(runs):
+            workload.lay_out(folder := cluster.base / str(run), workload.script(steps))
+            with Nava(folder, home=cluster.first) as nava:
+                nava.run(workload.OBJECTIVE)
+        return median(spent_s) * 1000, (recorder.query(size)[0][0] - before) / runs / steps / 1024
+
+
 def share_of_ideal(url: str, queue: str, runs: int, steps: int, workers: int) -> float:
     """From the moment that the queue is opened to the last run's end, against the model's time."""
     with ExitStack() as parts:
@@ -165,6 +187,8 @@ def main() -> None:
             )
             totals = list(map(median, rates.values()))
             print(f"\nThe total never falls: {'met' if totals == sorted(totals) else 'missed'}")
+            commit_ms, step_kb = one_log(postgres.database(), 20, options.steps)
+            print(f"\nA commit takes {commit_ms:.2f} ms, and a step adds {step_kb:.1f} KB.")
         if options.only != "writers":
             with closing(servers.Temporal()) as temporal:
                 share = share_of_ideal(postgres.database(), temporal.address, 100, options.steps, 4)

@@ -19,7 +19,7 @@ from nava.ledger.note import Checkpoint
 from nava.ledger.recorder import T
 from nava.projections.run import RunState
 
-VERSION = 2  # Raise it when a table or a fold changes, and the file is built anew.
+VERSION = 3  # Raise it when a table or a fold changes, and the file is built anew.
 _IN_TURN = (
     "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '1min'; "
     "SELECT pg_advisory_xact_lock(hashtext('nava listings'))"
