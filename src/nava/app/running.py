@@ -136,7 +136,9 @@ class Running(Starting):
         masker = self._masker(root, settings, state)
         objective = self._said(objective, masker)
         settings, masks = self._to_record(settings, masker)
-        resumed = e.RunResumed(settings=settings, objective=objective, masks=masks)
+        resumed = e.RunResumed(
+            settings=settings, objective=objective, masks=masks, **self._chosen()
+        )
         with self._ready_staff(root, settings) as staff:
             return self._drive(journal, staff, masker, resumed, attached)
 

@@ -3,7 +3,7 @@
 import os
 import platform
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, Self
 from nava.adapters.models import completed, key_lookup, open_model
 from nava.adapters.models.keys import KeyNamed
 from nava.adapters.project_notes import read_notes
-from nava.adapters.settings_files import FILE_NAME, Choices
+from nava.adapters.settings_files import FILE_NAME, Choices, chosen_layers
 from nava.agents import prompt
 from nava.agents.briefing import briefing
 from nava.agents.decider import DECIDER_VERSION
@@ -25,7 +25,7 @@ from nava.domain.built_in_roles import role_named, role_names
 from nava.domain.errors import UsageError
 from nava.domain.files import listed, native, portable, under, within
 from nava.domain.labels import INTERNAL, PUBLIC
-from nava.domain.layers import less_withdrawn, over
+from nava.domain.layers import less_withdrawn, merged, over
 from nava.domain.memory import new_shelf
 from nava.domain.model_settings import ModelSettings
 from nava.domain.ports import Model, Observer
@@ -81,17 +81,28 @@ class Starting(Tidying):
         return scout
 
     def _still_granted(self, state: RunState) -> Settings:
-        """Its settings, less what the files that it was started with no longer allow."""
-        root, started = Path(native(state.started.workspace)), state.started
-        config = Path(native(started.config))
+        """Its settings, less what the files that they came from no longer allow."""
         scout = self._scout()  # Reading them for the run gives the notices.
-        scout._choices = Choices(config if config.is_file() else None, started.profile, {})
-        try:
-            now = scout._merged(root, None)
-        except UsageError:  # Its profile is gone, or its file is broken.
-            scout._choices = Choices(None, None, {})
-            now = scout._merged(root, None)
-        return less_withdrawn(state.settings, now)
+        scout._choices = Choices(None, None, {})
+        standing, chosen = scout._layers(Path(native(state.started.workspace)))
+        for config, profile in sorted(state.chosen, key=str):
+            with suppress(UsageError):  # Its profile is gone, or its file is broken.
+                path = Path(native(config))
+                chosen += chosen_layers(
+                    standing, Choices(path if path.is_file() else None, profile, {})
+                )
+        granted = less_withdrawn(state.settings, merged(standing + chosen))
+        if lost := [key for key, value in granted if value != getattr(state.settings, key)]:
+            self._observer.notice(
+                f"The run loses what your files no longer allow in {listed(lost)}."
+            )
+        return granted
+
+    def _chosen(self) -> dict[str, Any]:
+        """For the record, so that the same files can be read again."""
+        config = self._choices.config
+        whole = portable(str(config.absolute())) if config else ""
+        return {"config": whole, "profile": self._choices.profile}
 
     def _with_models(self, root: Path, settings: Settings) -> Settings:
         """With all filled in that was left to find out, so that the record has it."""
@@ -162,7 +173,6 @@ class Starting(Tidying):
         brief, tools = staff.outfit(rules, depth=0, in_team=False)
         if prompt.SKILLS in brief:
             label = label.joined(INTERNAL)
-        config = self._choices.config
         return e.RunStarted(
             objective=self._said(objective, masker),
             workspace=workspace,
@@ -176,8 +186,7 @@ class Starting(Tidying):
             terms=terms.model_copy(update={"prompt": "", "description": ""}),
             brief=masker.mask(brief),
             label=label,
-            config=portable(str(config.absolute())) if config else "",
-            profile=self._choices.profile,
+            **self._chosen(),
             **inherited,
         )
 

@@ -195,6 +195,8 @@ class RunResumed(Event, name="run.resumed"):
     settings: Settings
     objective: str = ""  # The user's next turn, if there is one.
     masks: str = ""
+    config: str = ""  # As at its start.
+    profile: str | None = None
 
 
 class RunEnded(Event, name="run.ended"):

@@ -30,7 +30,7 @@ def _check_typing(pattern: str) -> None:
 
 def _check_path_pattern(pattern: str) -> None:
     _check_typing(pattern)
-    if re.match(r"(\$\{?|%)[A-Z]{2}", pattern):
+    if re.match(r"\$\{[A-Z]|\$[A-Z_]{2,}(/|$)|%[A-Z_]{2,}%", pattern):
         raise ValueError("variables are not filled in. For your home folder, write ~")
     if re.search(r"[*/], |\{[^{},]*, ", pattern):
         raise ValueError("expected one pattern. For several, write {a,b} with no space")

@@ -27,6 +27,7 @@ class Memory:
     def __init__(self, call: "Admission") -> None:
         self._call, self._kernel = call, call.kernel
         self._agent, self._state = call.kernel.agent, call.kernel.state
+        self._withheld = False
 
     # What outlasts the run
 
@@ -35,6 +36,10 @@ class Memory:
             return kind in (None, hit.kind) and self._may_have(hit)
 
         hits = within_budget(self._kernel.recall.search(query, MAX_HITS, wanted), max_tokens)
+        if self._withheld:
+            self._kernel.journal.observer.notice(
+                "Earlier runs and notes are kept from the agent, since a rule on reading is newer."
+            )
         hits = [hit._replace(label=self._label_of(hit)) for hit in hits]
         self._recalled((hit.stream, hit.label) for hit in hits)
         return hits
@@ -75,7 +80,9 @@ class Memory:
         if hit.kind == "document":
             return not any(map(rules.closed, self._paths(hit)))
         # A run or a note may tell of files that this agent cannot read.
-        return not (rules.scope.lists("read") or self._kernel.recall.predates(hit.stream, rules))
+        older = self._kernel.recall.predates(hit.stream, rules)
+        self._withheld |= older
+        return not (older or rules.scope.lists("read"))
 
     def _label_of(self, hit: Hit) -> Label:
         """The settings may have raised a document's since it was added."""

@@ -34,6 +34,7 @@ class Context:
         self._hasher = blake3(opening)
         self.fixed_tokens = self._guess = len(opening) // BYTES_PER_TOKEN
         self._counted = self._guess_when_counted = 0
+        self._new_turn = False  # Since the last count.
         for message in messages:
             self.add(message)
 
@@ -41,6 +42,7 @@ class Context:
         self.messages.append(message)
         self._hasher.update(to_json(_canonical(message)))
         self._guess += weight(message)
+        self._new_turn |= isinstance(message, UserText)
 
     def prompt(self, agent: str, *, summarising: bool = False) -> Prompt:
         digest = self._hasher.hexdigest()
@@ -50,6 +52,7 @@ class Context:
         """The server has said how long all this is."""
         if not usage.estimated:
             self._counted, self._guess_when_counted = usage.input_tokens, self._guess
+            self._new_turn = False
 
     @property
     def tokens(self) -> int:
@@ -61,6 +64,8 @@ class Context:
         """Whether a count of this prompt is far too low, or stood still while the prompt grew."""
         read = usage.input_tokens
         stood_still = read <= self._counted and self._guess - self._guess_when_counted > 250
+        if self._new_turn and read < self._counted * 0.98:  # Some drop earlier thinking there.
+            stood_still = False
         if read >= self._guess * (1 if stood_still else 0.4) or read < LEAST_WINDOW:
             return False
         # Padding weighs much and takes few tokens, but no word takes less than one.

@@ -32,6 +32,7 @@ class RunState:
         self.started: e.RunStarted = started
         self.settings = started.settings
         self.masks = [started.masks]
+        self.chosen = {(started.config, started.profile)}  # Whatever has granted it anything.
         self.objectives = [*started.earlier_objectives, started.objective]
         self.turns = [0]  # How many steps came before each of the user's messages.
         self.bus: list[tuple[str, e.MessagePublished]] = []  # Each with its sender.
@@ -287,6 +288,7 @@ class RunState:
     def _resumed(self, event: e.RunResumed) -> None:
         self.settings = event.settings
         self.masks.append(event.masks)
+        self.chosen.add((event.config, event.profile))
         for agent in self.live:
             agent.take_up()
             if self.status != "waiting":  # A pause is no fresh start.

@@ -7,6 +7,7 @@ from nava.domain.secrets.judging import looks_random
 from nava.domain.secrets.shapes import LONG_BASE64
 from nava.domain.secrets.spans import Span, blanked, compiled
 
+NAME = "PRIVATE_KEY_LINE"
 _LINE = r"""(?x)
     (?: @@+[^@\n]*+@@+[ ]                              # A hunk's heading
       | [^\s:]++:(?:\d++:)? | (?:\S+?-)?\d++-          # grep
@@ -29,8 +30,8 @@ def stray_key_lines(text: str, words: bytes) -> Iterator[Span]:
     while (start := words.find(LONG_BASE64, end)) >= 0:
         end = text.find("\n", start) % (len(text) + 1)
         line = _line_up_to(text, end)
-        if line and len(line[1]) in widths and _of_both_cases(line[1]) and looks_random(line[1]):
-            yield *line.span(1), "PRIVATE_KEY"
+        if line and len(line[1]) in widths and _is_noise(line[1]):
+            yield *line.span(1), NAME
             lasts.append(text.find("\n", end + 1) % (len(text) + 1))
     # The last line is shorter. It follows another, comes before the END, or heads a hunk.
     for found in compiled(_END).finditer(text):
@@ -38,12 +39,18 @@ def stray_key_lines(text: str, words: bytes) -> Iterator[Span]:
     lasts += [found.end() for found in compiled(_HEADING).finditer(text) if looks_random(found[1])]
     for line in filter(None, (_line_up_to(text, end) for end in lasts if end > 0)):
         if len(line[1]) % 4 == 0 and (_of_both_cases(line[1]) or "=" in line[1]):
-            yield *line.span(1), "PRIVATE_KEY"
+            yield *line.span(1), NAME
 
 
 def _line_up_to(text: str, end: int) -> re.Match[str] | None:
     start = text.rfind("\n", max(end - _MAX_LINE_CHARS, 0), end) + 1
     return compiled(_LINE).fullmatch(text, start, end) if end - start < _MAX_LINE_CHARS else None
+
+
+def _is_noise(word: str) -> bool:
+    """In a long name or path, most letters are in words. In a key, about a third are."""
+    in_words = sum(map(len, compiled("[A-Z]?[a-z]{2,}").findall(word)))
+    return _of_both_cases(word) and looks_random(word) and in_words < len(word) * 0.75
 
 
 def _of_both_cases(word: str) -> bool:

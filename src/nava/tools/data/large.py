@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from io import StringIO
 from pathlib import Path
@@ -13,7 +14,7 @@ from nava.tools.data import delimited, totals
 from nava.tools.data.delimited import delimiter_of, rows_of
 from nava.tools.data.grid import Grid
 from nava.tools.data.kinds import Kind
-from nava.tools.data.layout import HEAD_ROWS, TOTAL, Layout
+from nava.tools.data.layout import ANYWHERE, HEAD_ROWS, OVERALL, TOTAL, Layout
 from nava.tools.data.reading import Source, Table, literal, quoted
 from nava.tools.data.scratch import as_parquet, connect, linked, new_file
 from nava.tools.heavy import MB
@@ -83,6 +84,8 @@ def _above_foot(source: Source, lines: list[str], delimiter: str) -> Table | Non
         maybe = {n: layout.maybe_totals[n] for n in kept if n in layout.maybe_totals}
         running = totals.after(db, table.select, names, maybe)
         left_out, notes = totals.among(running, maybe, kinds, hints)
+    if any(totals.NO_SUM in note for note in notes):  # There may be subtotals above it.
+        return None
     notes = list(dict.fromkeys([*layout.notes, *notes, *checked.notes]))
     return table._replace(notes=tuple(notes)) if left_out == kept else None
 
@@ -115,11 +118,15 @@ def _in_place(
     odd = "c0 IS NULL"
     if checked[0][0] == "VARCHAR" and grid.kinds[0].type == "VARCHAR":
         odd += f" OR c0 = {literal(layout.names[0])}"
+        odd += f" OR lower(c0) IN ({_listed(OVERALL)})"
         odd += f" OR regexp_matches(c0, {literal(f'(?i)(^| )({TOTAL})($|[ :])')})"
     elif grid.kinds[0].sql == "CAST({} AS BIGINT)":
         odd = "TRY_CAST(c0 AS BIGINT) IS NULL"
     elif checked[0][0] == "VARCHAR":
         odd = f"({checked[0][1]}) IS NULL"
+    for at, kind in enumerate(grid.kinds):  # And a subtotal may have its label in any.
+        if at and kind.type == "VARCHAR":
+            odd += f" OR c{at} IN ({_listed(ANYWHERE)})"
     select = (
         f"SELECT {', '.join(columns)} FROM read_csv({literal(file)}, columns = {{{types}}}, "
         f"auto_detect = false, header = false, skip = {skipped}, "
@@ -128,6 +135,10 @@ def _in_place(
         f"WHERE CASE WHEN {odd} THEN error('{UNLIKE}') ELSE true END"
     )
     return grid.described(Table(select, file, on_trial=True)), grid.kinds
+
+
+def _listed(words: Iterable[str]) -> str:
+    return ", ".join(map(literal, sorted(words)))
 
 
 def _checked(kind: Kind, cell: str) -> tuple[str, str]:

@@ -28,7 +28,7 @@ _SAYS_TOTAL = re.compile(rf"\b(?:{TOTAL}|{AVERAGE})\b")
 _STEMS = re.compile("tota|sum|som|razem|gesamt|aver|avg|mean|durch|mittel|moye|prome|ито|все|计|計")
 # Labels that mean a total only in a row that adds up the others, and those that do in any column.
 OVERALL = frozenset("all alle overall combined ensemble".split())
-_ANYWHERE = frozenset(["Total", "TOTAL", "Subtotal", "Grand Total", "Summe", "Gesamt"])
+ANYWHERE = frozenset(["Total", "TOTAL", "Subtotal", "Grand Total", "Summe", "Gesamt"])
 _FIGURE = re.compile(
     rf"[^\w]{{0,4}}\d[\d\W]*(?:[eE][-+]?\d+|T[\d\W]+Z?| [A-Z]{{3}})?|{UNCALCULATED}"
 )
@@ -123,7 +123,7 @@ class Layout:
                 held = []
             label = " ".join(cells[:3] if cells[0] else cells).lower()
             says_total = _STEMS.search(label) and _SAYS_TOTAL.search(label)
-            may_be = says_total or cells[0].lower() in OVERALL or _ANYWHERE.intersection(cells)
+            may_be = says_total or cells[0].lower() in OVERALL or ANYWHERE.intersection(cells)
             if may_be and len(self.maybe_totals) < MAX_TOTALS:
                 self.maybe_totals[number] = cells
             yield (last := row)
@@ -160,6 +160,7 @@ def _are_units(cells: list[str], below: list[str]) -> bool:
     return (
         len(cells) > 1
         and bool(units)
+        and not ("-" in cells and set(cells[1:]) <= {"", "-"})  # That is a label with no figures.
         and all(
             len(cell) <= 12 and is_figure(under) and not (is_figure(cell) or cell.lower() in BLANKS)
             for cell, under in units

@@ -3,14 +3,15 @@
 from typing import Any, NamedTuple
 
 from nava.domain.errors import ToolError
-from nava.domain.secrets import FILTERS
+from nava.domain.secrets import FILTERS, key_lines
 from nava.domain.secrets.masks import MARK, masks_in
 from nava.domain.tool import ToolContext
 
 Series = dict[str, list[float]]
 Exported = tuple[bytes, str, dict[str, str]]  # The file, what to say of it, and its columns' text.
 
-_PERSONAL = tuple(f"{MARK}_{kind.upper()}_" for kind in FILTERS)
+# A value that only has the look of a key's line is a digest, more often than not.
+_EXPORTED = tuple(f"{MARK}_{kind.upper()}_" for kind in (*FILTERS, key_lines.NAME))
 
 
 class Plot(NamedTuple):
@@ -34,7 +35,7 @@ def refuse_secrets(columns: dict[str, str], context: ToolContext) -> None:
     for name, text in columns.items():
         new = {mask for _, _, mask in masks_in(_masked(text, context))}
         new -= {mask for _, _, mask in masks_in(text)}
-        if not all(mask.startswith(_PERSONAL) for mask in new):
+        if not all(mask.startswith(_EXPORTED) for mask in new):
             raise ToolError(
                 f"The column {name} holds a secret, so nothing was written. Leave it out."
             )

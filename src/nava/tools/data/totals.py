@@ -11,6 +11,8 @@ from nava.tools.data.kinds import BLANKS, Kind
 from nava.tools.data.layout import AVERAGE, OVERALL, TOTAL, is_figure, shown
 from nava.tools.data.reading import Hints, literal, quoted
 
+NO_SUM = "does not show the sum of the other rows"
+
 Figures = list[tuple[int, float | None, float, int, float, int]]
 Running = Callable[[int, Kind], Figures]
 """For a column, each row in question: its number, its figure, and the sum and count of the other
@@ -79,7 +81,7 @@ def among(
             totals.append(number)
         elif (says_so or lone) and (hints.totals == "drop" or (says_so and bare)):
             totals.append(number)
-            notes.append(f"Row {number} does not show the sum of the other rows.")
+            notes.append(f"Row {number} {NO_SUM}.")
         elif says_so and lone and len(texts) < len(cells):
             raise ToolError(
                 f"Row {number}, {shown(cells)}, looks like a total, but is not the sum of the "
