@@ -85,6 +85,7 @@ def test_reasoning_and_signatures_go_back_to_the_server(rig, server):
     assert sent["tool_calls"][0]["extra_content"] == signed["extra_content"]
 
 
+@pytest.mark.long
 def test_failures_that_may_pass_are_retried_and_each_is_recorded(rig, server):
     model = server.plays(
         error(429, "slow down", retry_after_ms="20"),

@@ -99,6 +99,7 @@ def test_a_person_at_a_terminal_is_asked(rig, answer, written):
     assert "terminal" in rig.json("show")["calls"][0]["answered_by"]
 
 
+@pytest.mark.long
 def test_text_from_models_and_files_cannot_drive_the_terminal(rig):
     evil = "\x1b]0;title\x07\x9b2J\u202e"
     replies = [{"text": evil, "calls": [write(evil, evil), call(evil), read(evil + "x")]}, evil]

@@ -109,6 +109,7 @@ def test_bash_completes_on_a_new_machine_and_creates_nothing(rig):
     assert not rig.home.exists()
 
 
+@pytest.mark.long
 def test_bash_completes_ids_and_ones_own_names_and_changes_nothing(rig):
     first, second = rig.run().id, rig.run(write("a", "1"), settings=ASK)
     (rig.home / "nava.yaml").write_text("{roles: {mine: {prompt: x}}, profiles: {cheap: {}}}")

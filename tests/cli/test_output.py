@@ -7,6 +7,7 @@ import sys
 import termios
 from contextlib import suppress
 
+import pytest
 from rich.cells import cell_len
 
 from nava.cli import meter
@@ -46,6 +47,7 @@ def test_wrapping_loses_nothing(rig):
     assert WIDE in "".join(shown.split())
 
 
+@pytest.mark.long
 def test_the_answer_comes_once_to_each_place(rig):
     arguments = "run", "x", "--model", rig.script(write("a", "1"))
     assert rig.cli(*arguments).stdout == "Done.\n"

@@ -159,6 +159,7 @@ def test_nothing_raises(text):
 
 
 @pytest.mark.parametrize("piece", [")", "a=(", "${", "eval ", "env "])
+@pytest.mark.long
 def test_a_tangle_is_opaque_and_does_not_overflow(piece):
     assert ask_everything(piece * (30_000 // len(piece))).opaque
 

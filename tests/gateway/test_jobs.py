@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from nava.domain import events as e
 from tests.rig import call, outcomes, outputs, processes_with, sandboxed, shell, wait_for, with_git
 
@@ -71,6 +73,7 @@ def test_a_job_plants_no_hook_and_the_users_git_settings_stay(rig):
 
 
 @sandboxed
+@pytest.mark.long
 def test_jobs_end_with_the_run_and_with_a_killed_nava(rig):
     marker = f"sleep 300.{os.getpid()}"
     state = rig.run(shell(f"{marker} & {marker}", background=True))

@@ -116,6 +116,7 @@ def test_readers_share_a_path_and_a_writer_has_it_alone(rig, writing, other, wai
 
 
 @sandboxed
+@pytest.mark.long
 def test_a_dead_process_does_not_hold_its_locks(rig):
     with blocked_in_a_command(rig) as process:
         assert rig.json("runs")[0]["status"] == "running"

@@ -30,6 +30,7 @@ def mask_in(text):
 
 
 @sandboxed
+@pytest.mark.long
 def test_no_key_reaches_the_model_the_ledger_or_the_terminal(rig, server):
     rig.put({"AGENTS.md": f"Deploy with {shaped('notes')}, or with {IN_DOTENV}.\n"})
     every = f".env {DEEP} app.py"

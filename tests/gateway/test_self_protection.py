@@ -64,6 +64,7 @@ def test_navas_home_is_closed_even_inside_the_workspace(rig):
 
 
 @sandboxed
+@pytest.mark.long
 def test_navas_own_code_is_guarded_unless_that_is_switched_off(rig):
     copy = rig.workspace / "src/nava"
     shutil.copytree(Path(nava.__file__).parent, copy)

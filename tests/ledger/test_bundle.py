@@ -105,6 +105,7 @@ def spoil(files, data):
 
 @settings(max_examples=600, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
+@pytest.mark.long
 def test_any_change_to_its_evidence_fails_it(rig, exported, data):
     path, key = exported
     spoilt = spoil(files := members(path), data)

@@ -24,6 +24,7 @@ def stored_bytes(rig, run):
     return [data for (data,) in rig.sql("SELECT payloads FROM commits WHERE run = ?", run)]
 
 
+@pytest.mark.long
 def test_a_run_leaves_the_disk_and_the_ledger_still_verifies(rig):
     kept = rig.run(write("kept", "1")).id
     small, large = os.urandom(200), os.urandom(300_000)  # Random, so stored as they are.
@@ -49,6 +50,7 @@ def test_a_run_leaves_the_disk_and_the_ledger_still_verifies(rig):
     assert rig.undo(kept).changes
 
 
+@pytest.mark.long
 def test_a_fork_is_named_and_stays_whole(rig):
     rig.put({"a": "old"})
     parent = rig.run(write("a", "new")).id
@@ -65,6 +67,7 @@ def test_a_paused_run_takes_its_question_with_it(rig):
 
 
 @sandboxed
+@pytest.mark.long
 def test_a_live_run_is_neither_erased_nor_sealed(rig):
     script = rig.script(shell("touch begun; until [ -e go ]; do sleep 0.02; done"))
     with rig.start("run", "x", "--model", script) as process:
@@ -121,6 +124,7 @@ def test_a_change_of_key_that_was_cut_short_is_finished_or_dropped(rig, committe
     assert rig.run().status == "done" and not (keys / "next.key").exists()
 
 
+@pytest.mark.long
 def test_a_proof_of_any_event_leads_to_the_signed_root(rig):
     rig.run(write("a", "1"))
     leaves = rig.cli("audit", "log", "--raw").stdout.encode().splitlines()

@@ -89,6 +89,7 @@ def test_the_model_gets_the_briefing_and_an_export_does_not(rig, server):
         assert "merger" not in repr(list(nava.log())) and nava.replay(run).identical
 
 
+@pytest.mark.long
 def test_only_a_person_verifies_and_a_contradiction_overwrites_nothing(rig):
     rig.run(propose("Preferred Editor", "vim"), propose("units", "metric"))
     assert twin(rig) == {"preferred_editor": ("vim", "inferred"), "units": ("metric", "inferred")}

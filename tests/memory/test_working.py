@@ -135,6 +135,7 @@ def test_they_outlast_a_resume_and_go_into_a_fork(rig):
         assert nava.replay(fork.run_id).identical and nava.invariants().ok
 
 
+@pytest.mark.long
 def test_an_endless_statement_is_stopped(rig):
     endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n"
     state = rig.run(sql(endless), settings={"budget": {"max_seconds": 2}})

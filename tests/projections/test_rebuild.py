@@ -87,6 +87,7 @@ def test_readers_share_a_writer_excludes_and_a_rebuild_agrees(moves):
         assert set(ledger.recorder.query("SELECT * FROM locks")) == held
 
 
+@pytest.mark.long
 def test_a_damaged_read_model_says_how_to_mend_it(rig, on_sqlite):
     rig.run()
     before = rig.json("runs")

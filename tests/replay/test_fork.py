@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from tests import chat_server as chat
 from tests.rig import sandboxed, shell, tree, write
 
@@ -57,6 +59,7 @@ def test_it_names_what_has_no_snapshot(rig):
     assert "no snapshot: large" in rig.cli("fork", "latest", "--at", 1, "--into", "../f").stderr
 
 
+@pytest.mark.long
 def test_bad_requests_make_nothing(rig):
     rig.run(write("a", "1"))
     for arguments, message in (

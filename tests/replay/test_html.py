@@ -110,6 +110,7 @@ def test_a_phone_with_no_scripts_shows_the_whole_story(story, opened):
 
 
 @in_chromium
+@pytest.mark.long
 def test_search_filters_steps_and_files(story, opened):
     with opened(story) as page:
         page.fill("#words", "TEA costs")
@@ -140,6 +141,7 @@ def poisoned(value, key=""):
 
 
 @in_chromium
+@pytest.mark.long
 def test_hostile_text_in_every_field_stays_text(rig, story, opened):
     text = HOSTILE + HIDDEN
     rig.undo()
@@ -282,6 +284,7 @@ def huge(story):
     return with_events(story, events)._replace(patches=patches)
 
 
+@pytest.mark.long
 def test_a_huge_run_lists_every_step_and_says_what_is_cut(story):
     page = render(huge(story)).decode()
     assert len(page) < 12_000_000

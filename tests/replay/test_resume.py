@@ -105,6 +105,7 @@ def test_a_hook_that_a_killed_command_may_have_planted_goes_to_a_person(rig):
 
 
 @sandboxed
+@pytest.mark.long
 def test_a_live_run_is_refused(rig):
     script = rig.script(shell("touch begun; until [ -e go ]; do sleep 0.02; done"))
     with rig.start("run", "x", "--model", script) as process:

@@ -6,6 +6,7 @@ from tests.rig import edit, no, outcomes, sandboxed, shell, write, yes
 
 
 @sandboxed
+@pytest.mark.long
 def test_paths_bytes_and_modes_return_exactly(rig):
     odd = os.fsdecode(b"caf\xe9\n*")
     rig.put({name: name * 3 for name in ("a", "b", "c", "d/e/f", "ignored.log", "swap", "ro/x")})

@@ -1,5 +1,6 @@
 """A job from end to end, at the command line: a messy CSV becomes a PDF report with a chart."""
 
+import pytest
 from pypdfium2 import PdfDocument, PdfImage
 
 from tests.rig import call
@@ -13,6 +14,7 @@ BY_SHOP = "SELECT Filiale, sum(Betrag) AS Betrag FROM data GROUP BY 1 ORDER BY 2
 TABLE = "| Filiale | Betrag |\n| --- | --- |\n| Köln | 3234.5 |\n| Bonn | 900 |"
 
 
+@pytest.mark.long
 def test_the_job_replays_and_can_be_undone(rig):
     rig.put({"umsatz.csv": MESSY})
     before = rig.tree()

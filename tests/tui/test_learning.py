@@ -45,6 +45,7 @@ async def test_only_the_skill_that_was_shown_is_approved(rig):
         assert bench.state.id == run
 
 
+@pytest.mark.long
 async def test_a_patch_is_merged_only_with_its_diff_in_view(rig):
     run = rig.run().id
     async with opened(rig, write("AGENTS.md", "Use tabs.\n"), size=(120, 30)) as bench:

@@ -119,6 +119,7 @@ async def test_model_changes_for_the_next_turn_and_is_not_saved(rig, server):
 
 
 @sandboxed
+@pytest.mark.long
 async def test_mcp_approves_only_what_it_has_shown(rig):
     (plain := Plain(rig)).tools[2:] = []
     plain.save()

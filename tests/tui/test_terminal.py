@@ -60,6 +60,7 @@ def set_up(rig, *replies):
 
 @with_tmux
 @sandboxed
+@pytest.mark.long
 def test_a_run_an_approval_an_interrupt_and_an_undo(rig, tmux):
     rig.put({"notes": "A year of notes.\n"})
     before = rig.tree()

@@ -57,6 +57,7 @@ async def test_undo_takes_one_turn_when_no_run_is_open(rig):
     assert list(rig.tree()) == ["a"]
 
 
+@pytest.mark.long
 async def test_a_long_run_is_drawn_only_where_it_is_in_view(rig):
     rig.run(*([write(f"f{n}-{m}", "x") for m in range(20)] for n in range(5)))
     async with opened(rig, run="latest") as bench:

@@ -120,6 +120,7 @@ async def test_revoking_a_token_ends_the_calls_of_all_that_came_from_it(rig, kin
         assert outcomes(served.states()[0]) == ["failed"]
 
 
+@pytest.mark.long
 async def test_expiry_closes_a_connection(rig):
     async with serving(rig, "websocket") as served:
         async with served.socket(served.issue(for_s=2)) as link:

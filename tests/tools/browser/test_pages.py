@@ -193,6 +193,7 @@ def test_a_site_that_the_user_named_is_used_with_no_question(rig, web):
     assert not any(url.startswith("tunnel") for url in web.seen)
 
 
+@pytest.mark.long
 def test_all_that_was_read_of_a_page_grounds_a_report(rig, web):
     buttons, filler = "<button>Go</button>" * 40, "<p>Some words that fill the page." * 900
     web.pages["http://docs.test/"] = '<a href="/long">On</a>'

@@ -53,6 +53,7 @@ def until(words, page):
 
 
 @with_chromium
+@pytest.mark.long
 def test_every_request_of_a_page_is_judged_and_recorded(rig, web, monkeypatch):
     rig.put({"hr/pay.txt": "Private words."})
     look_up = socket.getaddrinfo

@@ -164,6 +164,7 @@ def test_a_change_to_sqlite_is_whole_and_can_be_undone(rig):
     assert rig.tree() == before
 
 
+@pytest.mark.long
 def test_charts_and_files_that_are_refused(rig):
     def chart(kind, sql, to=None):
         return call(

@@ -210,6 +210,7 @@ def test_a_computed_package_name_goes_to_the_proxy_and_no_further(rig):
         assert "packages are not available" in outputs(nava.state("latest"))[0]
 
 
+@pytest.mark.long
 def test_typst_ends_with_the_budget(rig):
     endless = "#for a in range(99999) { for b in range(99999) { let c = a + b } }"
     state = rig.run(typeset(endless), settings={"budget": {"max_seconds": 2}})
