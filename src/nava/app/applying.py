@@ -12,6 +12,7 @@ from nava.domain.events import ChangesApplied
 from nava.domain.files import ROOT, Change, ancestors, listed, native, portable
 from nava.domain.ports import Workspace
 from nava.domain.reports import Applied
+from nava.gateway.restore import look_at
 from nava.projections.run import RunState, fold
 from nava.replay.apply import plan_apply
 from nava.tools.placing import ChangesApply
@@ -79,7 +80,6 @@ def _tops(changes: list[Change]) -> tuple[str, ...]:
 
 
 def _write(workspace: Workspace, changes: list[Change]) -> None:
-    paths = {change.path for change in changes}
-    if moved := [change.path for change in workspace.look(paths) if change.path in paths]:
+    if moved := [change.path for change in look_at(changes, workspace)]:
         raise ToolError(f"These have changed in the meantime: {listed(moved)}.")
     workspace.apply(changes, durably=True)

@@ -9,7 +9,7 @@ from nava.app.opening import PERSON, new_run_id
 from nava.domain import events as e
 from nava.domain.errors import NavaError, UsageError
 from nava.domain.extras import lacking
-from nava.domain.files import is_a, listed, native
+from nava.domain.files import copyable, is_a, listed, native
 from nava.domain.reports import Summary
 from nava.gateway.journal import Journal
 from nava.projections.run import RunState
@@ -57,9 +57,7 @@ class QueueDesk:
             with nava.interrupt.allowed():
                 journal.stage(workspace.captured())
             workspace.finish()
-            if missing := [
-                path for path, got in workspace.tree().items() if got.kind == "uncovered"
-            ]:
+            if missing := copyable(workspace.tree())[1]:
                 nava._observer.notice(f"Not sent, since they have no snapshot: {listed(missing)}")
             if is_a("file", workspace.entry(".git")):
                 nava._observer.notice(

@@ -15,7 +15,7 @@ from nava.adapters.workspace.restore import create_copy
 from nava.app import copies
 from nava.domain import events as e
 from nava.domain.errors import Erased, InUse, LedgerError, NavaError, NotAdmitted
-from nava.domain.files import listed, native
+from nava.domain.files import copyable, listed, native
 from nava.domain.interrupt import Interrupted
 from nava.domain.layers import tightening
 from nava.domain.progress import unwatched
@@ -99,10 +99,9 @@ class Worker:
         try:
             with copies.scratch(nava.home) as folder:
                 nava._copies[original] = root = folder / original.name
-                tree = tree_at(state, len(state.history.edits), journal.content)
-                files = {path: entry for path, entry in tree.items() if entry.kind != "uncovered"}
+                files, missing = copyable(tree_at(state, len(state.history.edits), journal.content))
                 create_copy(root, files, journal.content, nava.interrupt, unwatched)
-                if missing := sorted(tree.keys() - files.keys()):
+                if missing:
                     journal.stage(e.AgentTold(text=f"[Not in this copy: {listed(missing)}.]"))
                 settings = _on_this_machine(
                     order.settings or state.settings, nava._merged(folder, None)

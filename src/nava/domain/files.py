@@ -73,6 +73,12 @@ def spans(changes: Iterable[Change]) -> Spans:
     return {path: series for path, series in sorted(found.items()) if series}
 
 
+def copyable(tree: Tree) -> tuple[Tree, list[str]]:
+    """What a copy can have, and the paths that it lacks, since they have no snapshot."""
+    files = {path: entry for path, entry in tree.items() if entry.kind != "uncovered"}
+    return files, sorted(tree.keys() - files.keys())
+
+
 def differences(old: Tree, new: Tree) -> list[Change]:
     paths = {path for path, _ in old.items() ^ new.items()}
     return [Change(path, old.get(path), new.get(path)) for path in sorted(paths)]

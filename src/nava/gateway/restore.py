@@ -43,7 +43,7 @@ def restore(
             )
         )
         journal.commit()
-        if raced := [change.path for change in _look_at(plan.changes, workspace)]:
+        if raced := [change.path for change in look_at(plan.changes, workspace)]:
             reason = f"{listed(raced)} changed just now, so nothing was touched. Try again."
             journal.stage(e.UndoFinished(applied=False, reason=reason, changes=()))
             raise NavaError(reason)
@@ -97,13 +97,14 @@ def _apply(
     try:
         workspace.apply(changes, durably=True)
     except OSError as error:
-        made = net([*done, *_look_at(changes, workspace)])
+        made = net([*done, *look_at(changes, workspace)])
         reason = f"Stopped partway: {error}. Put that right and give the command again."
         journal.stage(e.UndoFinished(applied=False, reason=reason, changes=tuple(made)))
         raise NavaError(reason) from error
 
 
-def _look_at(changes: Sequence[Change], workspace: Workspace) -> list[Change]:
+def look_at(changes: Sequence[Change], workspace: Workspace) -> list[Change]:
+    """What has happened to these paths since the workspace last saw them."""
     paths = {change.path for change in changes}
     return [change for change in workspace.look(paths) if change.path in paths]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nava.domain import events as e
 from nava.domain.conversation import Message, Reply, ToolResult
 from nava.domain.errors import UsageError
-from nava.domain.files import Tree
+from nava.domain.files import Tree, copyable
 from nava.domain.labels import Label
 from nava.domain.ports import ContentStore
 from nava.projections.agent import MAIN
@@ -41,9 +41,7 @@ def past(records: Sequence[e.Record], step: int, content: ContentStore) -> Past:
     if (count := next(ends, None)) is None:
         raise UsageError(f"Step {step} has no result. Fork at an earlier step, or resume the run.")
     state = fold(records[:count])
-    tree = tree_at(whole, len(state.history.edits), content)
-    missing = sorted(path for path, entry in tree.items() if entry.kind == "uncovered")
-    files = {path: entry for path, entry in tree.items() if entry.kind != "uncovered"}
+    files, missing = copyable(tree_at(whole, len(state.history.edits), content))
     steps = (*whole.steps[:step], *state.steps[step:])  # In a team, a later one can end first.
     labels = (each.receipt.label for each in steps if each.receipt)
     label = reduce(Label.joined, labels, state.main.label)
